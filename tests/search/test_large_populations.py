@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import volery
-from volery.search import antithetic, base, round_robin, vectors
+from volery.search import antithetic, base, cma, round_robin, vectors
 from volery.tasks import swarm
 
 
@@ -23,7 +23,7 @@ def generation(search, space):
 
 
 def in_blocks_of(size, monkeypatch):
-    for module in (antithetic, round_robin, vectors):
+    for module in (antithetic, cma, round_robin, vectors):
         monkeypatch.setattr(module, "blocks", lambda count: base.blocks(count, size))
 
 
@@ -32,6 +32,8 @@ def in_blocks_of(size, monkeypatch):
     [
         (antithetic.AntitheticES(algorithm="es", population=2000), 1.3),
         (round_robin.RoundRobin(algorithm="round-robin", population=1000), 2.3),
+        (cma.CmaES(algorithm="cma-es", population=10_000), 1.7),
+        (cma.CmaES(algorithm="cma-es", population=2000, diagonal=True), 1.3),
     ],
 )
 def test_a_generation_takes_little_more_memory_than_its_genomes(problem, monkeypatch, search, most):

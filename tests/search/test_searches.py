@@ -66,17 +66,52 @@ class TestEverySearch:
         assert np.array_equal(searched(search, closeness, 0, seed)[0], seed[0])
 
 
-@pytest.mark.parametrize("diagonal", [False, True])
-def test_cma_es_steps_as_the_library_does_when_left_alone(diagonal):
-    search = CmaES(algorithm="cma-es", population=12, diagonal=diagonal)
+@pytest.mark.parametrize(("population", "sigma"), [(12, 0.1), (13, 0.001), (200, 0.3)])
+def test_cma_es_steps_as_the_cmaes_library_does(population, sigma):
+    search = CmaES(algorithm="cma-es", population=population, sigma=sigma)
     state = search.start(SPACE, None, np.random.default_rng(0))
-    library = (cmaes.SepCMA if diagonal else cmaes.CMA)(SPACE.start.copy(), 0.1, population_size=12)
+    library = cmaes.CMA(SPACE.start.copy(), sigma, population_size=population)
     for generation in range(10):
         rng = np.random.default_rng(generation)
         genomes = search.ask(SPACE, state, rng)
         state = search.tell(SPACE, state, genomes, closeness(genomes), rng)
         library.tell(list(zip(genomes.astype(float), -closeness(genomes)[:, 0], strict=True)))
     assert state["mean"] == pytest.approx(library.mean, abs=1e-9)
+    assert state["sigma"] == pytest.approx(library._sigma)
+    assert state["covariance"] == pytest.approx(library._C)
+
+
+@pytest.mark.parametrize("covariance", [[[4, 1.5], [1.5, 1]], [4, 0.25]])
+def test_cma_es_samples_from_its_covariance(covariance):
+    covariance = np.array(covariance, float)
+    search = CmaES(algorithm="cma-es", population=40_000, sigma=0.5, diagonal=covariance.ndim == 1)
+    space, rng = VectorSpace([Genes("x", (2,), -99, 99, np.zeros(2))]), np.random.default_rng(0)
+    genomes = search.ask(space, search.start(space, None, rng) | {"covariance": covariance}, rng)
+    expected = np.diag(covariance) if search.diagonal else covariance
+    assert np.cov(genomes.T) == pytest.approx(0.25 * expected, abs=0.02)
+
+
+def test_the_diagonal_form_solves_a_stretched_bowl_as_soon_as_the_library_does():
+    stiffness = np.geomspace(1, 1e6, 30)
+    space, rng = VectorSpace([Genes("x", (30,), -99, 99, np.ones(30))]), np.random.default_rng(0)
+    search = CmaES(algorithm="cma-es", population=16, sigma=0.5, diagonal=True)
+    state, library = (
+        search.start(space, None, rng),
+        cmaes.SepCMA(np.ones(30), 0.5, seed=0, population_size=16),
+    )
+    while stiffness @ library.mean**2 > 1e-6:
+        library.tell([(x := library.ask(), stiffness @ x**2) for _ in range(16)])
+        genomes = search.ask(space, state, rng)
+        state = search.tell(space, state, genomes, -(genomes**2 @ stiffness)[:, None], rng)
+    assert stiffness @ state["mean"] ** 2 < 1e-6
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize("score", [closeness, lambda genomes: np.full((len(genomes), 1), -np.inf)])
+def test_cma_es_stays_finite_long_after_there_is_nothing_to_learn(diagonal, score):
+    with np.errstate(over="raise", invalid="raise", divide="raise"):
+        found = searched(CmaES(algorithm="cma-es", population=40, diagonal=diagonal), score, 1500)
+    assert np.isfinite(found).all()
 
 
 def test_round_robin_changes_a_tenth_of_the_genes():
