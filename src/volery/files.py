@@ -1,9 +1,12 @@
 """Reading users' files, and writing ours so that a kill never leaves half of one."""
 
+import json
 import os
-from collections.abc import Iterable, Iterator
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from volery.errors import InputError
 from volery.limits import MAX_FILE_BYTES
@@ -30,6 +33,24 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return _parsed(path, "TOML", tomllib.loads)
+
+
+def read_json(path: Path) -> Any:
+    return _parsed(path, "JSON", json.loads)
+
+
+def _parsed(path: Path, language: str, parse: Callable[[str], Any]) -> Any:
+    text = read_text(path)
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{path}: not valid {language}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply") from None
 
 
 def check_not_among(out: Path, inputs: Iterable[Path]) -> None:

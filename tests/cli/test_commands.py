@@ -50,9 +50,9 @@ def test_from_a_preset_to_a_flight(volery, tmp_path):
         assert code == 0 and out.startswith(f"{folder}: 1,000 trials") and "collision" in out
     assert "network_recurrent_weights: 15 x 15" in volery("show", "runs/mine/controller.json")[1]
 
-    _, out, _ = volery(
-        "evaluate", "runs/mine", "builtin:follow", "--trials", "1", "--json", "--grid", "task.followers=1,3"
-    )
+    both = ["evaluate", "runs/mine", "builtin:follow", "--trials", "1"]
+    assert "Not compared with runs/mine, whose task differs in" in volery(*both)[1]
+    _, out, _ = volery(*both, "--on", "runs/mine/experiment.toml", "--json", "--grid", "task.followers=1,3")
     results = json.loads(out)
     assert [(r["controller"], r["settings"]["task.followers"]) for r in results] == [
         (name, followers) for followers in (1, 3) for name in ("runs/mine", "builtin:follow")

@@ -134,3 +134,22 @@ def test_a_bad_file_is_refused_by_name(text, message, tmp_path):
     (tmp_path / "mine.toml").write_bytes(text)
     with pytest.raises(volery.InputError, match=message):
         Experiment.load(tmp_path / "mine.toml")
+
+
+def test_each_controller_flies_its_own_task_and_is_compared_only_with_its_like(tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "follow"\n[task]\nlag = 0.2\nleader = "path.csv"')
+    (tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n9,3,0")
+    brief = {"search.generations": 1, "champion.trials": 1, "champion.final_trials": 1, "task.duration": 2}
+    a, b = (
+        volery.evolve(tmp_path / "mine.toml", tmp_path / name, settings=brief, report=False) for name in "ab"
+    )
+
+    def flown(*controllers, **options):
+        return volery.evaluate(*controllers, trials=3, settings={"task.duration": 2}, **options)
+
+    _, like, other = flown(a, b, "builtin:weave")
+    assert like.differences["effort"].mean == 0 and not like.unlike
+    assert other.metrics == flown("builtin:weave")[0].metrics
+    assert not other.differences and sorted(other.to_json()["unlike"]) == ["task.lag", "task.leader"]
+    _, together = flown(a, "builtin:weave", on=tmp_path / "mine.toml")
+    assert together.differences and together.metrics != other.metrics

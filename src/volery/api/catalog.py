@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from volery.files import read_toml
 from volery.runs.controller import Controller
 from volery.runs.experiment import BUILTIN, Experiment, read_tables
 from volery.runs.experiment_text import experiment_text
-from volery.runs.layers import read_toml
 from volery.tasks import catalog
 
 

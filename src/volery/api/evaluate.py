@@ -32,7 +32,8 @@ def evaluate(
 ) -> Results:
     """Score controllers on the same fresh scenarios: a result for each point of `grid` and each controller.
 
-    All fly the last stage's task of the experiment `on`, or else the task that the first was made for.
+    All fly the last stage's task of the experiment `on`, or else each the task that it was made for.
+    Those that fly the first one's task are compared with it.
     `grid` gives several values for settings, as in `{"task.followers": [2, 4, 8]}`.
     `plot` is a figure to write, as .svg, .pdf or .png: the scores against the first key of `grid`.
     `simulator` is "builtin", "mujoco" or "gazebo", and `trials` is 1,000, 100 or 10 in them by default.
@@ -50,8 +51,8 @@ def evaluate(
     with chosen_simulator(
         tasks, threads=threads, device=device, cluster=cluster, simulator=simulator
     ) as flier:
-        for _, field in points:
-            chosen_metrics(field[0].task, metrics, simulator=flier)
+        for task in tasks:
+            chosen_metrics(task, metrics, simulator=flier)
         flown = [
             result
             for point, field in points

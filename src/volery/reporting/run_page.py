@@ -155,7 +155,7 @@ def _commands(record: RunRecord, on: str | None, champion: _Champion | None) -> 
     if not (record.finished and champion):
         return {"Finish the run": shlex.join(["volery", *evolve, folder, "--resume"])}
     own, *baselines = champion.verdict.results
-    if on is None and record.names_code:
+    if on is None and (record.names_code or baselines):
         on = f"{folder}/{EXPERIMENT_FILE}"
     shared = [*(["--on", on] if on else []), "--seed", str(record.experiment.plan.seed)]
     commands = {

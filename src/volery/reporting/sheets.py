@@ -4,7 +4,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from volery.reporting.wording import counted, interval, number, point_label, result_title, with_unit
+from volery.reporting.wording import (
+    counted,
+    interval,
+    number,
+    point_label,
+    result_title,
+    shortened,
+    with_unit,
+)
 from volery.runs.evaluation import Result
 from volery.runs.statistics import Summary
 from volery.runs.study import SIGNIFICANCE, Study
@@ -43,6 +51,9 @@ def result_sheet(result: Result, first: str = "the first controller") -> Sheet:
         f"Worst trial: {result.worst_trial}.",
         f"{result.broken_trials:,} trials gave NaN." if result.broken_trials else "",
         f"Differences are from {first}." if result.differences else "",
+        f"Not compared with {first}, whose task differs in {shortened(', '.join(result.unlike), 80)}: give --on."
+        if result.unlike
+        else "",
         f"The gap is {result.simulator} less the built-in simulator, on the same trials."
         if result.gaps
         else "",
@@ -109,7 +120,7 @@ def _rate(result: Result, name: str) -> str:
 def smallest_sufficient(results: Sequence[Result], name: str) -> dict[str, Result | None]:
     """By controller and the grid's other settings. Values that are not numbers count in the order given."""
     found: dict[str, Result | None] = {}
-    for result in results:
+    for result in (result for result in results if name in result.metrics):
         (key, value), *others = result.settings.items()
         label = ", ".join(filter(None, [result.controller, point_label(dict(others))]))
         best = found.setdefault(label, None)

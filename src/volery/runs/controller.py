@@ -1,5 +1,6 @@
 """Controllers as they are stored: a genome, with the task that it was made for. Opening one runs no code."""
 
+import filecmp
 import json
 import re
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from volery.errors import InputError, suggestion
-from volery.files import read_text
+from volery.files import read_json, read_text
 from volery.runs import layers
 from volery.runs.experiment import BUILTIN, Experiment, check_format, section_of, table_of
 from volery.runs.layers import Overrides, Table
@@ -46,6 +47,23 @@ class Entrant:
     task: Task
     genome: NDArray[Any]
 
+    def unlike(self, other: "Entrant") -> list[str]:
+        """The settings in which their tasks differ, the controllers' own aside."""
+        ours, theirs = (
+            layers.flattened(table_of(e.task) | {"controller": {}}, "task") for e in (self, other)
+        )
+        if self.task.name != other.task.name:
+            return ["task.name"]
+        return [key for key in ours | theirs if not _same(ours.get(key), theirs.get(key))]
+
+
+def _same(value: Any, other: Any) -> bool:
+    """Each run folder has its own copy of the files that its task reads."""
+    both_files = all(
+        isinstance(x, str) and Path(x).is_absolute() and Path(x).is_file() for x in (value, other)
+    )
+    return filecmp.cmp(value, other, shallow=False) if both_files else value == other
+
 
 @dataclass(frozen=True)
 class Controller:
@@ -71,7 +89,7 @@ class Controller:
                     source, heading.get("about", ""), None, heading.get("experiment"), text, path.parent
                 )
         with naming(source if source.startswith(BUILTIN) else path):
-            data = layers.read_json(path)
+            data = read_json(path)
             check_format(data if isinstance(data, dict) else {})
             file = validated(_File, data)
             return cls(source, file.about, file.task, None, file.genome, path.parent)
@@ -195,8 +213,7 @@ def program_heading(stored: Controller, task: Task) -> str:
 def entrants(
     sources: Sequence[str | PathLike[str]], on: str | Path | None, overrides: Overrides, *, flies: bool = True
 ) -> list[Entrant]:
-    """Each controller on the last stage's task of the experiment `on`, or else on the first controller's."""
+    """Each controller on the last stage's task of the experiment `on`, or else on its own."""
     controllers = [Controller.load(source) for source in sources]
     task = None if on is None else Experiment.load(on).stages[-1].task
-    first = controllers[0].entered(task, overrides, flies=flies)
-    return [first, *(controller.entered(first.task, overrides) for controller in controllers[1:])]
+    return [controller.entered(task, overrides, flies=flies) for controller in controllers]

@@ -34,7 +34,7 @@ class Result:
     settings: dict[str, Any]
     """The point of the grid."""
     differences: dict[str, Summary]
-    """From the first controller, trial by trial. Empty for the first."""
+    """From the first controller, trial by trial. Empty for the first, and where `unlike` is not."""
     definitions: Mapping[str, Metric] = field(repr=False)
     values: Mapping[str, NDArray[np.float64]] = field(repr=False, compare=False)
     """Each metric in each trial."""
@@ -44,6 +44,8 @@ class Result:
     """With an outside simulator: the same trials in the built-in one."""
     gaps: dict[str, Summary] = field(default_factory=dict)
     """And the outside one's values less those, trial by trial."""
+    unlike: Sequence[str] = ()
+    """The settings in which its task differs from the first controller's."""
 
     def to_json(self) -> dict[str, Any]:
         def plain(summaries: dict[str, Summary]) -> dict[str, Any]:
@@ -56,6 +58,7 @@ class Result:
         sometimes = {
             "settings": self.settings,
             "differences": plain(self.differences),
+            "unlike": list(self.unlike),
             "broken_trials": self.broken_trials,
             "simulator": self.simulator,
             "builtin": plain(self.builtin),
@@ -92,13 +95,15 @@ def evaluated(
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
 ) -> list[Result]:
-    """Every entrant flies the same scenarios, and is compared with the first."""
+    """Every entrant flies the same scenarios, and is compared with the first if it flies the same task."""
     scenarios = evaluation_scenarios(seed, trials)
     results: list[Result] = []
     for entrant in entrants:
         definitions = chosen_metrics(entrant.task, metrics, simulator=simulator)
         values = _flown(entrant, simulator, scenarios, list(definitions), progress)
-        results.append(summarised(entrant.name, definitions, values, results[:1], settings))
+        unlike = entrant.unlike(entrants[0]) if results else []
+        result = summarised(entrant.name, definitions, values, [] if unlike else results, settings)
+        results.append(replace(result, unlike=unlike))
         if isinstance(simulator, OutsideSimulator):
             results[-1] = _with_gaps(results[-1], entrant, simulator, scenarios)
     return results

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from volery.errors import InputError, suggestion
+from volery.files import read_toml
 from volery.mistakes import explained
 from volery.runs import layers
 from volery.runs.layers import Overrides, Table
@@ -123,7 +124,7 @@ def read_tables(source: str | Path) -> Table:
         )
     if not path.exists():
         raise InputError(f"no such preset or file. {suggestion(str(source), presets)}")
-    tables = layers.read_toml(path)
+    tables = read_toml(path)
     check_format(tables)
     parent = tables.pop("extends", None)
     if parent is not None and str(parent) not in presets:

@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from volery.errors import InputError
-from volery.files import check_size, is_scratch, replacing, write_text
+from volery.files import check_size, is_scratch, read_toml, replacing, write_text
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
 from volery.runs.controller import INPUTS
@@ -141,7 +141,7 @@ class RunFolder:
 
     def stored_tables(self) -> layers.Table:
         """A user's own folder may hold an experiment.toml too, but only a run writes out every setting."""
-        tables = layers.read_toml(self.path / EXPERIMENT_FILE)
+        tables = read_toml(self.path / EXPERIMENT_FILE)
         if not {"format", "seed", "search.generations", "champion.trials"} <= layers.flattened(tables).keys():
             raise InputError(f"{self.path}: is no run folder, since no run wrote its {EXPERIMENT_FILE}")
         return tables

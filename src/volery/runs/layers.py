@@ -3,12 +3,11 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
 from volery.errors import InputError, suggestion
-from volery.files import read_text
 from volery.runs.plugins import find_class, users_file
 from volery.search.base import Search
 from volery.search.catalog import ALGORITHMS
@@ -28,24 +27,6 @@ def class_of(section: str, table: Table) -> Any:
     key = NAMING_KEYS[section]
     ours, base = (TASKS, Task) if section == "task" else (ALGORITHMS, Search)
     return find_class(f"{section}.{key}", table.get(key), ours, base)
-
-
-def read_toml(path: Path) -> Table:
-    return _parsed(path, "TOML", tomllib.loads)
-
-
-def read_json(path: Path) -> Any:
-    return _parsed(path, "JSON", json.loads)
-
-
-def _parsed(path: Path, language: str, parse: Callable[[str], Any]) -> Any:
-    text = read_text(path)
-    try:
-        return parse(text)
-    except ValueError as error:
-        raise InputError(f"{path}: not valid {language}: {error}") from None
-    except RecursionError:
-        raise InputError(f"{path}: nested too deeply") from None
 
 
 def parsed_value(text: str) -> Any:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from volery.errors import InputError
-from volery.files import read_text
+from volery.files import read_text, read_toml
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns
 from volery.runs.controller import CONTROLLER_FILE, Controller, Entrant
@@ -130,7 +130,7 @@ class RunRecord:
 
 def _as_stored(experiment: Experiment, file: Path) -> Experiment:
     """Only the folder knows that a run was lengthened, which leaves its earlier stages as they were."""
-    planned = layers.read_toml(file).get("planned_generations")
+    planned = read_toml(file).get("planned_generations")
     if planned == experiment.plan.planned_generations:
         return experiment
     return Experiment.resolve(experiment.name, experiment.tables() | {"planned_generations": planned})
@@ -138,7 +138,7 @@ def _as_stored(experiment: Experiment, file: Path) -> Experiment:
 
 def _stored_experiment(file: Path, named: Experiment | None) -> Experiment:
     """Where the file names a user's own code, the experiment from the command line stands in for it."""
-    tables = layers.read_toml(file)
+    tables = read_toml(file)
     if not (code := _code_in(tables)):
         return Experiment.load(file)
     if named is None:

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.errors import InputError
+from volery.files import read_json
 from volery.runs.experiment_text import inline
 from volery.runs.folder import SCORES_FILE
-from volery.runs.layers import read_json
 from volery.runs.statistics import gains
 from volery.runs.sweep import Manifest, SweepFolder
 from volery.tables import write_table

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from volery.errors import InputError
-from volery.files import write_text
+from volery.files import read_json, write_text
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, check_format
 from volery.runs.folder import SCORES_FILE, SETTING_PREFIX, RunFolder
-from volery.runs.layers import Table, read_json
+from volery.runs.layers import Table
 from volery.runs.plan import FORMAT
 from volery.runs.record import read_history
 from volery.settings import Settings

@@ -61,6 +61,7 @@ class _Shape:
     """A covariance, or just its diagonal, as the axes and lengths of an ellipsoid."""
 
     def __init__(self, covariance: Floats) -> None:
+        self._axes: Floats | None
         variances, self._axes = np.linalg.eigh(covariance) if covariance.ndim == 2 else (covariance, None)
         self._lengths = np.sqrt(np.maximum(variances, _LEAST_SHARE * variances.max() + _TINY))
 
