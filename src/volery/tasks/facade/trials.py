@@ -148,7 +148,7 @@ class Trials:
             return np.full(len(self.keys), job.time_limit)
         limits = np.zeros(len(self.keys))
         for shift, group in zip(self.shifts, self.worksite.site.groups, strict=True):
-            way_home = group.cells.homeward.mean()
+            way_home = group.homeward().mean()
             work = shift.amounts.sum(axis=1) * job.clean_time + shift.chart.cells * _SECONDS_PER_VISIT
             sortie = min(job.endurance - 2 * way_home, job.tank or math.inf)
             cycle = sortie + 2 * way_home + job.swap_time

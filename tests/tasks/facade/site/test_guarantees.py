@@ -9,6 +9,7 @@ from shapely import affinity
 
 from tests.tasks.facade.sites import ARDRONE, UTM, WASHER, along, distance_to, public_file, write_blocks
 from volery.tasks.facade.site.airspace import route
+from volery.tasks.facade.site.homing import homeward_at_most
 from volery.tasks.facade.site.hovering import play
 from volery.tasks.facade.site.loading import generated_site, load_site
 from volery.tasks.facade.site.model import MAX_WAYPOINTS, NONE
@@ -81,8 +82,10 @@ def check(site, blocks, fit, drones, slack=ROUNDING):
         starts, ends = np.unique(np.concatenate(legs), axis=0)[::3].swapaxes(0, 1)
         assert distance_to(blocks, along(starts, ends, 9)).min() >= fit.open_air - slack
         assert min(starts[:, 2].min(), ends[:, 2].min()) >= pads.gate[0, 2] - slack
-        assert cells.homeward == pytest.approx(seconds + flying_seconds(cells.position, cells.gate, fit))
-        assert cells.homeward.max() <= fit.reach
+        assert group.homeward() == pytest.approx(seconds + flying_seconds(cells.position, cells.gate, fit))
+        assert group.homeward().max() <= fit.reach
+        bound = homeward_at_most(group.obstacles, cells.position, cells.gate, pads.gate[0])
+        assert (group.homeward() <= bound).all()
 
 
 def flying_seconds(starts, ends, fit):

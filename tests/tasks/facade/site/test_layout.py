@@ -123,7 +123,7 @@ def test_glass_where_there_is_none_leaves_no_group(site_of):
 def test_far_buildings_get_bases_of_their_own(site_of):
     site = site_of(BLOCK, (box(50, 0, 60, 10), 6), (box(900, 0, 910, 10), 6))
     assert [group.cells.wall.max() + 1 for group in site.groups] == [8, 4]
-    assert [group.cells.homeward.max() < 60 for group in site.groups] == [True, True]
+    assert [group.homeward().max() < 60 for group in site.groups] == [True, True]
 
 
 def test_a_users_bases_serve_the_whole_site(site_of):

@@ -49,11 +49,12 @@ class Extrusion:
         return Building(self.names[0], self.ground, walls, [Block(self.footprint, bottom, self.top)])
 
     def _walls(self, corners: Floats) -> list[Wall]:
-        steps = np.diff(corners, axis=0)
+        steps = corners[1:] - corners[:-1]
         lengths = np.hypot(*steps.T)
         shapes = shapely.box(0, 0, lengths, self.top - self.bottom)
+        sides = zip(corners.tolist(), steps.tolist(), lengths.tolist(), shapes, strict=False)
         return [
-            Wall(np.array([x, y, self.bottom]), wall_axes(np.array([dy / length, -dx / length, 0.0])), shape)
-            for (x, y), (dx, dy), length, shape in zip(corners[:-1], steps, lengths, shapes, strict=True)
+            Wall(np.array([x, y, self.bottom]), wall_axes((dy / length, -dx / length, 0.0)), shape)
+            for (x, y), (dx, dy), length, shape in sides
             if length > 0
         ]

@@ -1,6 +1,6 @@
 """Varied buildings from a seed, for pools of training scenarios. Lengths here are in cells until the end."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.random import Generator
 from shapely import Geometry, affinity
 
 from volery.tasks.facade.buildings.extrusion import Extrusion
-from volery.tasks.facade.buildings.model import NOTHING, Estate, Wall, lattice
+from volery.tasks.facade.buildings.model import NOTHING, Estate, Wall, lattices
 from volery.tasks.facade.buildings.party import mark_party_walls
 
 FEWEST_CELLS, MOST_CELLS = 150, 1_300
@@ -17,6 +17,7 @@ FEWEST_CELLS, MOST_CELLS = 150, 1_300
 LOWEST, HIGHEST = 2.5, 30.0
 NARROWEST = 9.0
 """A footprint is narrower than this only where it would otherwise be too low."""
+_RING = np.array([(2, 1), (2, 3), (0, 3), (0, 1), (2, 1)])  # a rectangle's corners, among its bounds
 
 
 def generate_estate(seed: int, cell: float) -> Estate:
@@ -35,34 +36,38 @@ def generate_estate(seed: int, cell: float) -> Estate:
     for number, (footprint, bottom, top) in enumerate(parts, 1):
         footprint = affinity.affine_transform(footprint, placing)
         body = Extrusion((f"building {number}",), footprint, top * height * cell, bottom * height * cell)
-        building, style = body.building(), _Style(random, cell)
-        buildings.append(replace(building, walls=[style.applied_to(wall) for wall in building.walls]))
+        building = body.building()
+        buildings.append(replace(building, walls=_pierced(building.walls, random, cell)))
     return Estate(f"generated building {seed}", mark_party_walls(buildings))
 
 
-class _Style:
-    """A building's windows, and its larger openings that are not cleaned: gateways and loggias."""
+def _pierced(walls: Sequence[Wall], random: Generator, cell: float) -> list[Wall]:
+    """A building's walls with its windows, and with larger openings that are not cleaned: gateways and loggias."""
+    step = cell * np.array([random.uniform(1.4, 3.0), random.uniform(1.8, 2.4)])
+    size = step * (random.uniform(0.35, 0.9), random.uniform(0.35, 0.7))
+    openness = (0.0, 0.3, 0.7)[random.integers(3)]
 
-    def __init__(self, random: Generator, cell: float) -> None:
-        self._random, self._cell = random, cell
-        self._step = cell * random.uniform((1.4, 1.8), (3.0, 2.4))
-        self._size = self._step * random.uniform(0.35, (0.9, 0.7))
-        self._open = random.choice([0.0, 0.3, 0.7])
+    solids = np.array([wall.opaque for wall in walls])
+    extent = shapely.bounds(solids)[:, 2:]
+    count, size = np.maximum(extent // step, 1).astype(np.intp), np.minimum(size, 0.7 * extent)
+    owner, windows = lattices((extent - (count - 1) * step - size) / 2, size, count, step + 0 * size)
+    kept = np.ones(len(owner), bool)
+    for n, roomy in enumerate(((extent > 4 * cell) & (count > 1)).all(axis=1)):
+        if random.random() < openness and roomy:
+            span = extent[n] * random.uniform(0.15, 0.45, 2)
+            low = (extent[n] - span) * random.uniform(0.1, 0.9, 2) * (1, random.integers(2))
+            solids[n] -= shapely.box(*low, *low + span)
+            kept &= (owner != n) | ((low > windows[2:].T) | (low + span < windows[:2].T)).any(axis=1)
+    owner, windows = owner[kept], windows[:, kept]
 
-    def applied_to(self, wall: Wall) -> Wall:
-        extent = np.array(wall.opaque.bounds[2:])
-        count = np.maximum(extent // self._step, 1).astype(int)
-        size = np.minimum(self._size, 0.7 * extent)
-        windows = lattice((extent - (count - 1) * self._step - size) / 2, size, count, self._step)
-        opening = NOTHING
-        if self._random.random() < self._open and (extent > 4 * self._cell).all() and count.min() > 1:
-            span = extent * self._random.uniform(0.15, 0.45, 2)
-            corner = (extent - span) * self._random.uniform(0.1, 0.9, 2) * (1, self._random.integers(2))
-            opening = shapely.box(*corner, *corner + span)
-            windows = windows[~shapely.intersects(windows, opening)]
-        solid = wall.opaque - opening
-        opaque = shapely.Polygon(solid.exterior, [*solid.interiors, *shapely.get_exterior_ring(windows)])
-        return replace(wall, opaque=opaque, glass=shapely.MultiPolygon(windows.tolist()))
+    rings, ring_owner = shapely.get_rings(solids, return_index=True)
+    rings = np.concatenate([rings, shapely.linearrings(windows.T[:, _RING])])
+    ring_owner = np.concatenate([ring_owner, owner])
+    order = ring_owner.argsort(kind="stable")
+    opaque = shapely.polygons(rings[order], indices=ring_owner[order])
+    glass = np.full(len(walls), NOTHING)
+    shapely.multipolygons(shapely.box(*windows), indices=owner, out=glass)
+    return [Wall(wall.origin, wall.axes, *shapes) for wall, *shapes in zip(walls, opaque, glass, strict=True)]
 
 
 Parts = list[tuple[Geometry, float, float]]

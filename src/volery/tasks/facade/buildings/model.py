@@ -6,10 +6,11 @@ from typing import Protocol
 
 import numpy as np
 import shapely
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from shapely import Geometry
 
 Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
 
 NOTHING = shapely.Polygon()
 FURTHEST = 1e9
@@ -93,18 +94,18 @@ class Contents:
     notes: list[str] = field(default_factory=list)
 
 
-def wall_axes(normal: Floats) -> Floats:
+def wall_axes(normal: Floats | Sequence[float]) -> Floats:
     """The rightward, upward and outward unit vectors of a wall with this outward normal."""
     east, north, up = normal
-    level = np.hypot(east, north)
+    level = float(np.hypot(east, north))
     x, y = (east / level, north / level) if level > 1e-9 else (0.0, -1.0)
     return np.array([[-y, x, 0.0], [-up * x, -up * y, level], normal])
 
 
 def wall_bounds(walls: Sequence[Wall]) -> Floats:
     """(walls, 4): left, bottom, right and top, each in its own plane."""
-    bounds = shapely.bounds([(wall.opaque, wall.glass) for wall in walls])
-    return np.hstack([np.nanmin(bounds[..., :2], axis=1), np.nanmax(bounds[..., 2:], axis=1)])
+    opaque, glass = shapely.bounds([(wall.opaque, wall.glass) for wall in walls]).swapaxes(0, 1)
+    return np.hstack([np.fmin(opaque, glass)[:, :2], np.fmax(opaque, glass)[:, 2:]])
 
 
 def polygons_in(shapes: Geometry | NDArray[np.object_]) -> NDArray[np.object_]:
@@ -113,10 +114,20 @@ def polygons_in(shapes: Geometry | NDArray[np.object_]) -> NDArray[np.object_]:
     return parts[shapely.area(parts) > 1e-6]
 
 
-def lattice(corner: ArrayLike, size: ArrayLike, count: ArrayLike, step: ArrayLike) -> NDArray[np.object_]:
-    """Equal rectangles in columns and rows, such as a wall's windows. Each argument is a pair."""
-    corners = np.indices(tuple(np.asarray(count))).reshape(2, -1).T * np.asarray(step) + np.asarray(corner)
-    return shapely.box(*corners.T, *(corners + size).T)
+def counting(counts: Indices) -> tuple[Indices, Indices]:
+    """For runs of these lengths: each item's run, and its place in that run."""
+    run = np.arange(len(counts)).repeat(counts)
+    return run, np.arange(len(run)) - (counts.cumsum() - counts)[run]
+
+
+def lattices(corner: Floats, size: Floats, count: Indices, step: Floats) -> tuple[Indices, Floats]:
+    """Equal rectangles in columns and rows, such as a wall's windows. Each argument is (lattices, 2).
+
+    Returns each rectangle's lattice, and (4, rectangles): left, bottom, right and top.
+    """
+    lattice, place = counting(count[:, 0] * count[:, 1])
+    low = np.array(np.divmod(place, count[lattice, 1])) * step.T[:, lattice] + corner.T[:, lattice]
+    return lattice, np.concatenate([low, low + size.T[:, lattice]])
 
 
 def some(names: Sequence[str], most: int = 5) -> str:

@@ -13,7 +13,7 @@ from volery.limits import MAX_CELLS
 from volery.settings import Settings
 from volery.tasks.facade.buildings.faces import Faces, Kind
 from volery.tasks.facade.buildings.heights import TALLEST
-from volery.tasks.facade.buildings.model import FURTHEST, Block, Contents, Floats, lattice, polygons_in
+from volery.tasks.facade.buildings.model import FURTHEST, Block, Contents, Floats, lattices, polygons_in
 from volery.tasks.facade.buildings.shell import Shell
 from volery.validation import validated
 
@@ -85,8 +85,9 @@ class ListedWall(Settings):
         return shapely.Polygon([*foot, (self.length, self.height), *peak, (0, self.height)])
 
     def openings(self, kind: str) -> np.ndarray:
-        boxes = [lattice(row.at, row.size, row.count, row.step) for row in getattr(self, kind)]
-        return np.concatenate([np.empty(0, object), *boxes])
+        rows = [(row.at, row.size, row.count, row.step) for row in getattr(self, kind)]
+        corner, size, count, step = np.array(rows, float).reshape(-1, 4, 2).swapaxes(0, 1)
+        return shapely.box(*lattices(corner, size, count.astype(np.intp), step)[1])
 
     def surfaces(self) -> list[tuple[list[Floats], Kind]]:
         frame = np.array([[*np.subtract(self.end, self.start) / self.length, 0], [0, 0, 1]])

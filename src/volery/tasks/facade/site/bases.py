@@ -1,14 +1,14 @@
 """Which buildings are worked from one set of bases, and where on the ground those stand."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from volery.errors import InputError
-from volery.tasks.facade.buildings.model import Building, Floats, polygons_in
-from volery.tasks.facade.site.grid import Indices
+from volery.tasks.facade.buildings.model import Building, Floats, Indices, polygons_in
 from volery.tasks.facade.site.model import Fit
 
 NEARBY = 60.0
@@ -90,10 +90,7 @@ class Ground:
         frame = 2 * self._fit.separation * np.array([along, [-along[1], along[0]]]) * (1 + 1e-9)
         half = int(np.sqrt(count)) + 1
         while True:
-            steps = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1).T
-            distances = np.hypot(steps[:, 0], 1.5 * steps[:, 1])
-            order = np.argsort(distances, kind="stable")
-            points = anchor + steps[order[distances[order] <= half]] @ frame
+            points = anchor + _lattice(half) @ frame
             free = points[~self._crowded(points, exits)]
             if len(free) >= count:
                 return free[:count]
@@ -134,15 +131,24 @@ class Ground:
         return self._owners[self._plans.nearest(shapely.Point(point[:2]))]
 
     def _crowded(self, places: Floats, exits: Floats) -> NDArray[np.bool_]:
-        """`exits` is (legs, 2 ends, 2)."""
+        """`exits` is (2 ends, legs, 2)."""
         points = shapely.points(places)
         crowded = np.zeros(len(places), bool)
         crowded[self._plans.query(points, "dwithin", self._berth - 1e-9)[0]] = True
-        room = self._fit.separation
-        near = (exits.max(axis=1) > places.min(axis=0) - room) & (
-            exits.min(axis=1) < places.max(axis=0) + room
+        room, free = self._fit.separation, places[~crowded]
+        near = (np.maximum(*exits) > free.min(axis=0, initial=np.inf) - room) & (
+            np.minimum(*exits) < free.max(axis=0, initial=-np.inf) + room
         )
         # From above a vertical leg has no length, which makes it an invalid line but a valid point.
-        legs = shapely.convex_hull(shapely.linestrings(exits[near.all(axis=1)]))
+        legs = shapely.convex_hull(shapely.linestrings(exits[:, near[:, 0] & near[:, 1]].swapaxes(0, 1)))
         crowded[shapely.STRtree(legs).query(points, "dwithin", room - 1e-3)[0]] = True
         return crowded
+
+
+@lru_cache(maxsize=8)
+def _lattice(half: int) -> Indices:
+    """Steps along and across the edge of the free ground, the nearest first."""
+    steps = np.mgrid[-half : half + 1, -half : half + 1].reshape(2, -1).T
+    distances = np.hypot(steps[:, 0], 1.5 * steps[:, 1])
+    order = np.argsort(distances, kind="stable")
+    return steps[order[distances[order] <= half]]

@@ -1,22 +1,16 @@
 """Where a drone can hover in front of a wall, and how it gets from there to open air."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
 from volery.tasks.facade.buildings.model import Floats
-from volery.tasks.facade.site.airspace import (
-    HEADROOM,
-    cruise_time,
-    height_over,
-    is_clear,
-    route,
-    route_seconds,
-)
+from volery.tasks.facade.site.airspace import HEADROOM, cruise_time, height_over, is_clear
 from volery.tasks.facade.site.clearance import ANY, TOLERANCE, meets, offset_from
-from volery.tasks.facade.site.model import MAX_WAYPOINTS, Fit, Point
+from volery.tasks.facade.site.model import Fit, Point
 from volery.tasks.facade.site.obstacles import Obstacles
 
 _TURNS = np.radians([0, 45, -45, 20, -20, 70, -70, 90, -90, 0, 45, -45])
@@ -32,6 +26,7 @@ def play(fit: Fit) -> float:
     return max(0.75 * fit.cell, 1.25 * fit.clearance)
 
 
+@lru_cache
 def cleaning_stances(fit: Fit) -> Floats:
     """Offsets from a cell (rightwards, upwards, outwards) from which to clean it, the best first."""
     nearest, usual = fit.clearance + 0.01, fit.clean_distance
@@ -45,6 +40,7 @@ def cleaning_stances(fit: Fit) -> Floats:
     return _stances(shifts, shifts, distances)
 
 
+@lru_cache
 def looking_stances(fit: Fit) -> Floats:
     distances = np.maximum(fit.look_distance * np.array([1, 0.98, 0.75, 0.5]), fit.clean_distance)
     return _stances(fit.cell * np.array([0, 0.5, -0.5]), fit.cell * np.array([0, 0.5]), list(distances))
@@ -69,37 +65,6 @@ def hover(
     limits = float(fit.clearance), float(fit.look_distance), float(lowest_gate)
     _hover(obstacles, np.ascontiguousarray(targets), axes, floors, stances, *limits, *places)
     return places
-
-
-def homeward(obstacles: Obstacles, positions: Floats, gates: Floats, home: Floats) -> Floats:
-    """Seconds at full speed from each position, through its gate, to the gate `home`."""
-    seconds = np.empty(len(positions))
-    corners = np.empty((MAX_WAYPOINTS, 3))
-    _homeward(obstacles, positions, gates, np.lexsort(gates.T[::-1]), tuple(home.tolist()), corners, seconds)
-    return seconds
-
-
-@jit(allocates=False)
-def _homeward(
-    obstacles: Obstacles,
-    positions: NDArray,
-    gates: NDArray,
-    order: NDArray,
-    home: tuple,
-    corners: NDArray,
-    out: NDArray,
-) -> None:
-    """`order` brings equal gates together, as those of the views at a wall's edge are."""
-    routed, seconds = home, 0.0
-    for turn in range(len(order)):
-        n = order[turn]
-        gate = (gates[n, 0], gates[n, 1], gates[n, 2])
-        if gate != routed:
-            routed, seconds = (
-                gate,
-                route_seconds(obstacles, gate, home, corners, route(obstacles, gate, home, corners)),
-            )
-        out[n] = seconds + cruise_time(obstacles, (positions[n, 0], positions[n, 1], positions[n, 2]), gate)
 
 
 @jit(allocates=False)
@@ -156,6 +121,8 @@ def _gate(obstacles: Obstacles, here: Point, right: Point, clearance: float, low
             while gone < 4 * wanted:
                 x, y, z = _ahead(here, direction, gone)
                 gate = (x, y, max(z, lowest))
+                if cruise_time(obstacles, here, gate) >= least:
+                    break
                 prism = meets(obstacles.skyline, gate, gate, wanted - TOLERANCE, ANY)
                 if not prism:
                     break

@@ -6,7 +6,7 @@ at least `Fit.open_air` from every building and `Fit.separation` above every pad
 in open air that it reaches in one straight, clear leg. The traffic's freedom from deadlock rests on this.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -62,8 +62,6 @@ class Places:
     """(places, 3): the drone's centre; east, north and up from the site's origin, m."""
     gate: NDArray[np.float64]
     """(places, 3): the nearest open air that a straight leg reaches: outward, or else straight up."""
-    homeward: NDArray[np.float64]
-    """Seconds at full speed from here, through the gate and along the route, to the first pad's gate."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +102,9 @@ class Group:
     """One base for each drone, on the ground, with its gate straight above."""
     obstacles: "Obstacles"
     """The buildings, as `airspace.is_clear` and `airspace.route` take them."""
+    homeward: Callable[[], NDArray[np.float64]]
+    """Seconds at full speed from each cell, through its gate and along the route, to the first pad's gate.
+    The first call finds the routes."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,10 @@ from volery.tasks.facade.site.model import NONE, Fit
 LEVELS = 4
 """The most heights at which outlines are kept. Higher ones leave out the lower buildings."""
 
+_SIDES = ("west", "south", "bottom", "east", "north", "top")
 NODE = np.dtype(
     [
-        *((side, float) for side in ("west", "south", "bottom", "east", "north", "top")),
+        *((side, float) for side in _SIDES),
         ("x", float, 4),
         ("y", float, 4),
         ("outline", np.int32, LEVELS),
@@ -31,6 +33,7 @@ CORNER = np.dtype([("x", float), ("y", float), ("count", np.int32), ("convex", n
 
 _ROOMY = 0.02  # m that outlines keep beyond open air, so that rounding never shuts them
 _NEAR = 300.0  # m from what is cleaned: buildings further off get no outlines, and are flown over
+_FAR_AWAY = 1e30
 _FEW_CORNERS = 12
 _FEW_BLOCKS = 3
 _TERRACE = 3.0  # m: roofs this close in height are one
@@ -51,20 +54,26 @@ class Obstacles(NamedTuple):
 
 
 def index_obstacles(buildings: Sequence[Building], fit: Fit) -> Obstacles:
-    exact, *_ = _prisms([block for building in buildings for block in building.blocks])
-    leaves, shapes, tops = _prisms(
-        [block for building in buildings for block in _terraces(building.blocks, fit)]
-    )
-    leaves["bottom"] = -np.inf
+    leaves, shapes, tops = _prisms([block for building in buildings for block in building.blocks])
+    tree = _tree(leaves)
+    if any(len(building.blocks) > _FEW_BLOCKS for building in buildings):
+        leaves, shapes, tops = _prisms([block for each in buildings for block in _terraces(each.blocks, fit)])
+        skyline = _tree(leaves)
+    else:
+        skyline = tree.copy()
+    bottoms = skyline["bottom"][1:]
+    bottoms[bottoms != _FAR_AWAY] = -np.inf
+    leaves = skyline[len(skyline) // 2 :][: len(leaves)]
 
-    cleaned = [block.outline for building in buildings if building.walls for block in building.blocks]
-    if cleaned:
-        near = shapely.dwithin(shapely.box(*shapely.total_bounds(cleaned)), shapes, _NEAR)
+    cleaned = [building for building in buildings if building.walls]
+    if 0 < len(cleaned) < len(buildings):
+        bounds = shapely.total_bounds([block.outline for building in cleaned for block in building.blocks])
+        near = shapely.dwithin(shapely.box(*bounds), shapes, _NEAR)
         shapes, tops = shapes[near], tops[near]
     floors = _level_floors(tops)
     outlines: list[NDArray] = []
     leaves["outline"] = NONE
-    middles = shapely.points(leaves["x"].mean(axis=1), leaves["y"].mean(axis=1))
+    middles = shapely.STRtree(shapely.points(_middles(leaves)))
     grown = shapely.buffer(shapes, fit.open_air + _ROOMY, join_style="mitre", mitre_limit=1.5)
     for level, floor in enumerate(floors):
         masses = shapely.polygons(
@@ -74,14 +83,12 @@ def index_obstacles(buildings: Sequence[Building], fit: Fit) -> Obstacles:
         masses = masses[np.argsort(-shapely.area(masses), kind="stable")]
         rings = [_corners(mass, fit.open_air) for mass in masses]
         starts = sum(map(len, outlines)) + np.cumsum([0, *map(len, rings)])
-        mass, prism = shapely.STRtree(middles).query(masses, "contains")
+        mass, prism = middles.query(masses, "contains")
         leaves["outline"][prism, level] = starts[mass]
         outlines += rings
     levels = floors + fit.open_air + _ROOMY
     speeds = float(fit.level_speed), float(fit.vertical_speed)
-    return Obstacles(
-        _tree(exact), _tree(leaves), np.concatenate(outlines), levels, float(fit.open_air), *speeds
-    )
+    return Obstacles(tree, skyline, np.concatenate(outlines), levels, float(fit.open_air), *speeds)
 
 
 def _terraces(blocks: Sequence[Block], fit: Fit) -> Sequence[Block]:
@@ -139,6 +146,7 @@ def _convex_pieces(shapes: NDArray[np.object_]) -> tuple[Floats, NDArray[np.intp
     return np.concatenate(corners), np.concatenate(owner)
 
 
+@lru_cache
 def _quadrilaterals(corners: int) -> NDArray[np.intp]:
     """A convex polygon's corner numbers in fours, peeled from the rim inwards so that outer pieces are small."""
     rim, quads = deque(range(corners)), []
@@ -151,6 +159,8 @@ def _quadrilaterals(corners: int) -> NDArray[np.intp]:
 def _level_floors(tops: Floats) -> Floats:
     """For each level, the highest roof that it leaves out."""
     heights = np.unique(tops)
+    if heights[0] >= heights[-1] - _LEAST_LEVEL_GAIN:
+        return np.array([-np.inf])
     rises = heights - heights[0] + _LEAST_LEVEL_GAIN
     bounds = np.geomspace(rises[0], rises[-1], LEVELS + 1)[1:-1]
     floors = np.unique(heights[np.searchsorted(rises, bounds + 1e-9, side="right") - 1])
@@ -164,36 +174,40 @@ def _corners(mass: shapely.Polygon, open_air: float) -> NDArray:
         margin = min(mass.length / 250, open_air / 2)
         mass = shapely.simplify(shapely.buffer(mass, margin, join_style="mitre"), margin / 3)
     points = shapely.get_coordinates(shapely.orient_polygons(mass).exterior)
-    steps = np.diff(points, axis=0)
-    before = np.roll(steps, 1, axis=0)
+    steps = points[1:] - points[:-1]
+    before = steps[np.arange(-1, len(steps) - 1)]
     ring = np.zeros(len(steps), CORNER)
     ring["x"], ring["y"] = points[:-1].T
     ring["count"], ring["convex"] = len(ring), before[:, 0] * steps[:, 1] > before[:, 1] * steps[:, 0]
     return ring
 
 
+def _middles(leaves: NDArray) -> Floats:
+    return np.array([leaves["x"], leaves["y"]]).sum(axis=2).T / 4
+
+
 def _tree(leaves: NDArray) -> NDArray:
     """Halve the prisms again and again across their longer spread. Spare leaves lie far away."""
     size = 1 << (len(leaves) - 1).bit_length()
+    widths = [1 << depth for depth in range(size.bit_length() - 1)]
     middles = np.full((size, 2), np.nan)
-    middles[: len(leaves)] = np.column_stack([leaves["x"].mean(axis=1), leaves["y"].mean(axis=1)])
+    middles[: len(leaves)] = _middles(leaves)
     order: NDArray[np.intp] = np.arange(size)
-    for depth in range(size.bit_length() - 1):
-        order = order.reshape(1 << depth, -1)
+    for width in widths:
+        order = order.reshape(width, -1)
         points = middles[order]
         spread = np.fmax.reduce(points, axis=1) - np.fmin.reduce(points, axis=1)
         keys = np.where(spread[:, :1] > spread[:, 1:], points[..., 0], points[..., 1])
-        order = np.take_along_axis(order, np.argsort(keys, axis=1, kind="stable"), axis=1)
+        order = order[np.arange(width)[:, None], keys.argsort(axis=1, kind="stable")]
     tree = np.zeros(2 * size, NODE)
     tree[size : size + len(leaves)] = leaves[order.ravel()[: len(leaves)]]
-    for low, high in (("west", "east"), ("south", "north"), ("bottom", "top")):
-        for side, merge in ((low, np.fmin), (high, np.fmax)):
-            values = tree[side]
-            values[size + len(leaves) :] = np.nan
-            for depth in reversed(range(size.bit_length() - 1)):
-                first = 1 << depth
-                values[first : 2 * first] = merge(
-                    values[2 * first : 4 * first : 2], values[2 * first + 1 : 4 * first : 2]
-                )
-            values[np.isnan(values)] = 1e30
+    boxes = tree.view(float).reshape(2 * size, -1)[:, : len(_SIDES)]
+    boxes[size + len(leaves) :] = np.nan
+    for width in reversed(widths):
+        parents, one, other = (
+            boxes[width : 2 * width],
+            *(boxes[2 * width + n : 4 * width : 2] for n in (0, 1)),
+        )
+        parents[:, :3], parents[:, 3:] = np.fmin(one, other)[:, :3], np.fmax(one, other)[:, 3:]
+    boxes[np.isnan(boxes)] = _FAR_AWAY
     return tree

@@ -1,14 +1,15 @@
 """One group's tiles become the places where drones clean, look and land."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tasks.facade.buildings.model import Floats
+from volery.tasks.facade.buildings.model import Floats, Indices
 from volery.tasks.facade.site import hovering
 from volery.tasks.facade.site.bases import Ground
-from volery.tasks.facade.site.grid import Indices
+from volery.tasks.facade.site.homing import further_than, homeward
 from volery.tasks.facade.site.model import Cells, Fit, Group, Places, Vantages
 from volery.tasks.facade.site.obstacles import Obstacles
 from volery.tasks.facade.site.tiles import Tiles
@@ -43,8 +44,7 @@ class Surveyor:
             level = self.ground.level(anchor)
         lowest_gate = level + fit.separation
 
-        everything = np.arange(len(fate))
-        cleaning = self._hover(tiles, everything, tiles.centre, hovering.cleaning_stances(fit), lowest_gate)
+        cleaning = self._hover(tiles, slice(None), tiles.centre, hovering.cleaning_stances(fit), lowest_gate)
         fate[np.isnan(cleaning[0, :, 0])] = NO_ROOM
         fate[tiles.centre[:, 2] < tiles.ground + max(fit.floor - hovering.play(fit), 0)] = TOO_LOW
 
@@ -52,58 +52,58 @@ class Surveyor:
         while len(kept := np.flatnonzero(fate == CLEANABLE)):
             views = Views.of(tiles.grid, tiles.wall[kept], tiles.column[kept], tiles.row[kept])
             looking = self._look(tiles, kept, views, cleaning, lowest_gate)
-            exits = np.concatenate([cleaning[:, kept], looking], axis=1)
-            exits = exits[:, exits[0, :, 2] < lowest_gate + fit.separation, :2].swapaxes(0, 1)
+            position, gate = reached = cleaning.take(kept, axis=1)
+            exits = np.concatenate([reached, looking], axis=1)
+            exits = exits.compress(exits[0, :, 2] < lowest_gate + fit.separation, axis=1)[..., :2]
             if len(self.bases):
                 self.ground.check(self.bases, exits)
                 spots = self.bases[: self.drones]
             else:
-                spots = np.insert(self.ground.pads_round(anchor, along, self.drones, exits), 2, level, axis=1)
+                spots = np.full((self.drones, 3), level)
+                spots[:, :2] = self.ground.pads_round(anchor, along, self.drones, exits)
             landing = np.array([spots, spots])
             landing[1, :, 2] = lowest_gate
-            cells = self._places(cleaning[:, kept], landing)
-            if (far := cells.homeward > fit.reach).any():
+            ways = self.obstacles, position, gate, landing[1, 0]
+            if (far := further_than(fit.reach, *ways)).any():
                 fate[kept[far]] = BEYOND_REACH
                 continue
             neighbours = views.neighbours(tiles.grid, round_corners=self.round_corners)
-            vantages = Vantages(
-                **vars(self._places(looking, landing)), view=views.cells, neighbour=neighbours
-            )
             return Group(
-                _cells(tiles, kept, cells), vantages, self._places(landing, landing), self.obstacles
+                _cells(tiles, kept, position, gate),
+                Vantages(looking[0], looking[1], views.cells, neighbours),
+                Places(*landing),
+                self.obstacles,
+                cache(partial(homeward, *ways)),
             ), fate
         return None, fate
 
     def _hover(
-        self, tiles: Tiles, which: Indices, targets: Floats, stances: Floats, lowest_gate: float
+        self, tiles: Tiles, which: Indices | slice, targets: Floats, stances: Floats, lowest_gate: float
     ) -> Floats:
-        axes, floors = tiles.grid.axes[tiles.wall[which]], tiles.ground[which] + self.fit.floor
+        axes, floors = tiles.grid.axes.take(tiles.wall[which], axis=0), tiles.ground[which] + self.fit.floor
         return hovering.hover(self.obstacles, self.fit, targets, axes, floors, stances, lowest_gate)
 
     def _look(
         self, tiles: Tiles, kept: Indices, views: Views, cleaning: Floats, lowest_gate: float
     ) -> Floats:
-        seen = kept[views.cells.max(axis=1)]
-        targets = tiles.grid.in_space(views.wall, views.middles(tiles.at[kept]))
+        seen = kept[views.sample]
+        targets = tiles.grid.in_space(views.wall, views.middles(tiles.at.take(kept, axis=0)))
         looking = self._hover(tiles, seen, targets, hovering.looking_stances(self.fit), lowest_gate)
         # Where there is no room to stand back, a drone looks from where it would clean.
         cramped = np.isnan(looking[0, :, 0])
         looking[:, cramped] = cleaning[:, seen[cramped]]
         return looking
 
-    def _places(self, places: Floats, landing: Floats) -> Places:
-        position, gate = np.ascontiguousarray(places)
-        return Places(position, gate, hovering.homeward(self.obstacles, position, gate, landing[1, 0]))
 
-
-def _cells(tiles: Tiles, kept: Indices, places: Places) -> Cells:
-    share = tiles.areas[:, kept].sum(axis=0) / tiles.grid.cell**2
+def _cells(tiles: Tiles, kept: Indices, position: Floats, gate: Floats) -> Cells:
+    share, wall = tiles.areas.sum(axis=0)[kept] / tiles.grid.cell**2, tiles.wall[kept]
     return Cells(
-        **vars(places),
-        centre=tiles.centre[kept],
-        normal=tiles.grid.axes[tiles.wall[kept], 2],
+        position,
+        gate,
+        centre=tiles.centre.take(kept, axis=0),
+        normal=tiles.grid.axes[:, 2].take(wall, axis=0),
         share=np.where(share > 1 - 1e-9, 1.0, share),
-        wall=np.unique(tiles.wall[kept], return_inverse=True)[1].astype(np.int32),
+        wall=(np.cumsum(np.bincount(wall) > 0, dtype=np.int32) - 1)[wall],
         column=tiles.column[kept].astype(np.int32),
         row=tiles.row[kept].astype(np.int32),
     )

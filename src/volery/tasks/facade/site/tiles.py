@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from volery.tasks.facade.buildings.model import Building, Floats
-from volery.tasks.facade.site.grid import Grid, Indices
+from volery.tasks.facade.buildings.model import Building, Floats, Indices
+from volery.tasks.facade.site.grid import Grid
 
 Surfaces = Literal["walls", "glass", "both"]
 
@@ -49,10 +49,10 @@ class Tiles:
         covers = np.zeros((2, 3, len(wall)))
         for layer in np.flatnonzero(chosen & (free > 0)):
             covers[layer] = grid.cover(layers[layer])
-        kept = covers[:, 0].sum(axis=0) > SPECK
-        wall, column, row, covers = wall[kept], column[kept], row[kept], covers[..., kept]
-        share, *moments = covers.sum(axis=0)
-        at = np.column_stack([column, row]) + np.clip(np.transpose(moments) / share[:, None], 0, 1)
+        kept = covers[0, 0] + covers[1, 0] > SPECK
+        wall, column, row, covers = wall[kept], column[kept], row[kept], covers.compress(kept, axis=2)
+        total = covers[0] + covers[1]
+        at = (np.array([column, row]) + (total[1:] / total[0]).clip(0, 1)).T
         ground = np.array([building.ground for building in buildings for _ in building.walls])[wall]
         areas = covers[:, 0] * grid.cell**2
         centre = grid.in_space(wall, at)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tasks.facade.buildings.model import Floats
-from volery.tasks.facade.site.grid import Grid, Indices, counting
+from volery.tasks.facade.buildings.model import Floats, Indices, counting
+from volery.tasks.facade.site.grid import Grid
 from volery.tasks.facade.site.model import DOWN, LEFT, NONE, RIGHT, UP, VIEW_COLUMNS, VIEW_ROWS
 
 CORNER_GAP = 4.0
@@ -24,37 +24,46 @@ class Views:
     row: Indices
     """Of its lower row."""
     cells: NDArray[np.int32]
+    sample: NDArray[np.int32]
+    """One of its cells."""
 
     @classmethod
     def of(cls, grid: Grid, wall: Indices, column: Indices, row: Indices) -> "Views":
         """The views of the cells at these places of the grid."""
         columns, rows = (grid.shape + np.array([VIEW_COLUMNS - 1, VIEW_ROWS - 1])).T
         view_wall, place = counting(columns * rows)
-        first = (np.cumsum(columns * rows) - columns * rows)[wall]
-        cells = np.full((len(place), VIEW_COLUMNS * VIEW_ROWS), NONE, np.int32)
-        for slot in range(cells.shape[1]):
+        tall = rows[wall]
+        last = (np.cumsum(columns * rows) - columns * rows)[wall] + (column + VIEW_COLUMNS - 1) * tall + row
+        cells, numbers = np.full((VIEW_COLUMNS * VIEW_ROWS, len(place)), NONE, np.int32), np.arange(len(wall))
+        for slot, seen in enumerate(cells):
             down, right = divmod(slot, VIEW_COLUMNS)
-            cells[first + (column + VIEW_COLUMNS - 1 - right) * rows[wall] + row + down, slot] = np.arange(
-                len(wall)
-            )
-        kept = (cells != NONE).any(axis=1)
+            seen[last - right * tall + down] = numbers
+        sample = cells.max(axis=0)
+        kept = np.flatnonzero(sample != NONE)
         view_column, view_row = np.divmod(place[kept], rows[view_wall[kept]])
-        return cls(view_wall[kept], view_column - (VIEW_COLUMNS - 1), view_row - (VIEW_ROWS - 1), cells[kept])
+        return cls(
+            view_wall[kept],
+            view_column - (VIEW_COLUMNS - 1),
+            view_row - (VIEW_ROWS - 1),
+            cells.T.take(kept, axis=0),
+            sample[kept],
+        )
 
     def middles(self, centres: Floats) -> Floats:
         """The middle of each view, drawn in among the `centres` of the cells that it sees; both in cells."""
-        seen = np.vstack([centres, [np.nan, np.nan]])[self.cells.T]
-        middle = np.column_stack([self.column + VIEW_COLUMNS / 2, self.row + VIEW_ROWS / 2])
-        return np.clip(middle, np.fmin.reduce(seen), np.fmax.reduce(seen))
+        seen = centres.T.take(np.where(self.cells.T == NONE, self.sample, self.cells.T), axis=1)
+        middle = np.array([self.column + VIEW_COLUMNS / 2, self.row + VIEW_ROWS / 2])
+        return np.minimum(np.maximum(middle, seen.min(axis=1)), seen.max(axis=1)).T
 
     def neighbours(self, grid: Grid, *, round_corners: bool) -> NDArray[np.int32]:
         """The next view each way. A row or a column carries on across an opening in its wall."""
         neighbour = np.full((len(self.wall), 4), NONE, np.int32)
-        for back, on, line in ((DOWN, UP, self.column), (LEFT, RIGHT, self.row)):
-            order = np.lexsort((line, self.wall))
-            earlier, later = order[:-1], order[1:]
-            joined = (self.wall[earlier] == self.wall[later]) & (line[earlier] == line[later])
-            neighbour[earlier[joined], on], neighbour[later[joined], back] = later[joined], earlier[joined]
+        by_columns, by_rows = np.arange(len(self.wall)), np.lexsort((self.row, self.wall))
+        for back, on, line, order in ((DOWN, UP, self.column, by_columns), (LEFT, RIGHT, self.row, by_rows)):
+            walls, lines = self.wall[order], line[order]
+            joined = np.flatnonzero((walls[:-1] == walls[1:]) & (lines[:-1] == lines[1:]))
+            earlier, later = order[joined], order[joined + 1]
+            neighbour[earlier, on], neighbour[later, back] = later, earlier
         if round_corners:
             lefts, rights = (np.flatnonzero(neighbour[:, side] == NONE) for side in (LEFT, RIGHT))
             starts = self._row_ends(grid, lefts, self.column[lefts] + VIEW_COLUMNS - 1)
