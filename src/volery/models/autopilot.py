@@ -30,7 +30,7 @@ def rotor_commands(
 ) -> ca.SX:
     """Speeds to ask of the rotors. `setpoint` is a velocity in the world's frame, and then a yaw rate."""
     level, vertical = acceleration_limits(airframe)
-    wanted = (setpoint[:3] - body.velocity) * (1 / lag) + airframe.drag[0] * body.velocity
+    wanted = (setpoint[:3] - body.velocity) / lag + airframe.drag[0] * body.velocity
     thrust = clip(wanted, ca.DM([level, level, vertical])) + ca.DM([0, 0, GRAVITY])
     axes = body.axes()
     forward, left, up = ca.vertsplit(axes.T @ thrust)

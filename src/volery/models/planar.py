@@ -29,7 +29,7 @@ def length(vector: ca.SX, floor: float = 1e-4) -> ca.SX:
 
 
 def direction(vector: ca.SX, floor: float = 1e-4) -> ca.SX:
-    return vector * (1 / length(vector, floor))
+    return vector / length(vector, floor)
 
 
 def clip(value: Any, limit: Any) -> ca.SX:

@@ -70,7 +70,7 @@ class Vehicle(Settings):
             return
         wanted = self._wanted(me)
         if self.dynamics == "first-order":
-            me.acceleration = (wanted - me.velocity) * (1 / (me.lag + dt))
+            me.acceleration = (wanted - me.velocity) / (me.lag + dt)
             me.velocity += me.acceleration * dt
             me.position += me.velocity * dt
         else:

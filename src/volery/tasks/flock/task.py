@@ -34,7 +34,7 @@ class Flock(Vehicle, SwarmTask):
         offsets = [other.position - me.position for other in near]
         return {
             "middle": sum(offsets) / len(near) + self.noise * me.normal("middle", 2),
-            "crowding": sum(offset * (1 / length(offset, 0.1) ** 2) for offset in offsets),
+            "crowding": sum(offset / length(offset, 0.1) ** 2 for offset in offsets),
             "flow": sum(other.velocity for other in near) / len(near),
             "velocity": me.velocity,
         }
