@@ -2,6 +2,7 @@
 
 import importlib.util
 import json
+from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from volery.api.options import check_range, check_seed
 from volery.api.simulate import trace_writer
 from volery.errors import InputError, missing_extra, suggestion
+from volery.files import replacing
 from volery.runs.controller import entrants
 from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.layers import Overrides, Table, flattened, nested
@@ -73,6 +75,8 @@ def ros(
             clocks.run(role, cast.dt)
         return None
 
+    if out is not None:
+        _check_writable(Path(out))
     commands = {} if swarm else _commands(cast, controller, on, trial, seed, changes)
     if commands:
         cast.warm_up()
@@ -84,6 +88,16 @@ def ros(
     if write is not None:
         write(rehearsal.trace)
     return rehearsal
+
+
+def _check_writable(path: Path) -> None:
+    """Begin to write, and give up: a flight may last an hour."""
+
+    class GivenUpError(Exception): ...
+
+    with suppress(GivenUpError), replacing(path) as scratch:
+        scratch.write_bytes(b"\0")
+        raise GivenUpError
 
 
 def _number_of(drone: int | str, cast: "Cast") -> int:

@@ -45,7 +45,8 @@ def test_a_flight_reads_back_with_its_places_headings_and_columns(tmp_path):
 def test_a_long_trace_of_many_drones_with_gaps_and_odd_names(tmp_path, monkeypatch):
     from volery.deploy.ros import bag
 
-    monkeypatch.setattr(bag, "_MOMENTS_AT_ONCE", 2)
+    monkeypatch.setattr(bag, "_CHUNK_BYTES", 1)
+    monkeypatch.setattr(bag, "_FEWEST_MOMENTS", 2)
     positions = np.random.default_rng(0).normal(size=(5, 102, 3))
     late = np.where(np.arange(5)[:, None] < 3, np.nan, np.ones((5, 102)))
     bag.write_bag(
@@ -63,6 +64,49 @@ def test_a_long_trace_of_many_drones_with_gaps_and_odd_names(tmp_path, monkeypat
         }
         moves = [t.transform.translation for t in tree.transforms]
         np.testing.assert_array_equal([(v.x, v.y, v.z) for v in moves], places)
+
+
+def test_a_bag_is_indexed_and_counted_as_if_rosbags_had_stored_each_message(tmp_path, monkeypatch):
+    from mcap.records import MessageIndex
+    from mcap.stream_reader import StreamReader
+    from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+    from rosbags.typesys import Stores, get_typestore
+
+    from volery.deploy.ros import bag
+
+    random = np.random.default_rng(0)
+    gappy = np.where(random.random((40, 3)) < 0.5, np.nan, 1.0)
+    trace = Trace(2 + np.arange(40) / 8, random.normal(size=(40, 3, 3)), {"gappy": gappy})
+    bag.write_bag(tmp_path / "ours.mcap", trace)
+    writer = Writer(tmp_path / "bag", version=8, storage_plugin=StoragePlugin.MCAP)
+    writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
+    with (tmp_path / "ours.mcap").open("rb") as file, writer:
+        reader, store = mcap.make_reader(file), get_typestore(Stores.ROS2_HUMBLE)
+        summary = reader.get_summary()
+        connections = {
+            number: writer.add_connection(each.topic, summary.schemas[each.schema_id].name, typestore=store)
+            for number, each in summary.channels.items()
+        }
+        for _, channel, message in reader.iter_messages():
+            writer.write(connections[channel.id], message.log_time, message.data)
+
+    def contents(path):
+        with path.open("rb") as file:
+            records = list(StreamReader(file, emit_chunks=True).records)
+            file.seek(0)
+            reader = mcap.make_reader(file)
+            indexes = {each.channel_id: each.records for each in records if isinstance(each, MessageIndex)}
+            return indexes, reader.get_summary().statistics, list(reader.iter_metadata())
+
+    assert contents(tmp_path / "ours.mcap") == contents(tmp_path / "bag" / "bag.mcap")
+
+    monkeypatch.setattr(bag, "_CHUNK_BYTES", 1)
+    bag.write_bag(tmp_path / "ours.mcap", trace)
+    assert contents(tmp_path / "ours.mcap")[2] == contents(tmp_path / "bag" / "bag.mcap")[2]
+    with (tmp_path / "ours.mcap").open("rb") as file:
+        chunks = mcap.make_reader(file).get_summary().chunk_indexes
+    spans = [(chunk.message_start_time / 1e9, chunk.message_end_time / 1e9) for chunk in chunks]
+    assert spans == [(2, 3.875), (4, 5.875), (6, 6.875)]
 
 
 def test_a_bag_replaces_one_of_ours_but_no_recording(tmp_path):

@@ -41,6 +41,24 @@ def test_bad_input_is_refused_before_any_domain_is_joined(controller, options, m
         volery.ros(f"builtin:{controller}", **options)
 
 
+@pytest.mark.parametrize("ending", [".csv", ".mcap"])
+@pytest.mark.parametrize("name", ["file/flight", "file/deeper/flight", "folder", "x" * 248])
+def test_a_flight_that_could_not_be_written_is_not_flown(tmp_path, name, ending):
+    (tmp_path / "file").touch()
+    (tmp_path / f"folder{ending}").mkdir()
+    with pytest.raises(InputError, match=r"cannot write|directory|folder;"):
+        volery.ros("builtin:follow", out=tmp_path / f"{name}{ending}")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["file", f"folder{ending}"]
+
+
+def test_trying_the_file_leaves_an_earlier_flight_as_it_was(tmp_path):
+    volery.simulate("builtin:follow", tmp_path / "flight.csv", settings={"task.duration": 1})
+    earlier = (tmp_path / "flight.csv").read_bytes()
+    with pytest.raises(pytest.fail.Exception, match="joined a DDS domain"):
+        volery.ros("builtin:follow", out=tmp_path / "flight.csv")
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [earlier]
+
+
 @pytest.mark.parametrize("real", [False, True])
 @pytest.mark.parametrize(("domain", "message"), [("87", "must not share"), ("x", "from 0 to 232")])
 def test_the_real_domain_is_never_the_simulated_one(monkeypatch, real, domain, message):
