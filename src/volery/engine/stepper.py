@@ -16,6 +16,7 @@ from volery.engine.native import compile_function
 from volery.engine.program import Own, Phase, Program
 from volery.engine.statements import Block, Buffer, Place
 from volery.engine.vector_code import ENTRY, vector_module
+from volery.errors import InputError, suggestion
 
 _ONE_LANE = Layout(lanes=1, lanes_are_genomes=False, stepwise=True)
 
@@ -78,7 +79,12 @@ class LiveEpisode:
         self._stepper.run_jobs(*self._arguments, self.ticks + 1, 1)
 
     def __getitem__(self, field: str) -> Floats:
-        return self._state[self._stepper.rows[field]]
+        return self._state[self._rows(field)]
 
     def __setitem__(self, field: str, values: ArrayLike) -> None:
-        self._state[self._stepper.rows[field]] = values
+        self._state[self._rows(field)] = values
+
+    def _rows(self, field: str) -> NDArray[np.int64]:
+        if field not in self._stepper.rows:
+            raise InputError(f"the field {field!r} was not opened. {suggestion(field, self._stepper.rows)}")
+        return self._stepper.rows[field]
