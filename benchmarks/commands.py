@@ -20,7 +20,7 @@ from typing import NamedTuple
 import volery
 
 ROOT = Path(__file__).parents[1]
-HEADINGS = ["job", "small", "cold", "warm", "function", "MB", "large", "warm", "function", "MB"]
+HEADINGS = ["job", "small", "cold", "warm", "function", "MB", "large", "cold", "warm", "function", "MB"]
 
 
 class Size(NamedTuple):
@@ -71,6 +71,12 @@ def rehearsing(seconds):
     return size(f"{seconds} s of flight", "builtin:follow", settings=settings)
 
 
+def stepping(followers):
+    return size(
+        f"{followers} followers", "builtin:follow", ["position"], settings={"task.followers": followers}
+    )
+
+
 EXAMPLE = {"task.site": "builtin:example"}
 LOGS = [size("150 s of log", "{log-150.csv}"), size("1,500 s", "{log-1500.csv}")]
 JOBS = {
@@ -81,7 +87,7 @@ JOBS = {
     "show facade": Job("show", [size("", "builtin:facade")]),
     "evaluate follow": evaluating("builtin:follow", 100, 10_000),
     "evaluate facade": evaluating("builtin:facade", 10, 10_000, **EXAMPLE),
-    "evaluate buildings": evaluating("builtin:facade", 10, 1000),
+    "evaluate buildings": evaluating("builtin:facade", 10, 10_000),
     "evolve follow": Job("evolve", [evolving("follow", 3, 96), evolving("follow", 3, 960)]),
     "evolve lawnmower": Job("evolve", [evolving("lawnmower", 10, 1000), evolving("lawnmower", 100, 10_000)]),
     "evolve facade": Job("evolve", [evolving("facade-paper", 10, 50), evolving("facade-paper", 100, 500)]),
@@ -100,6 +106,7 @@ JOBS = {
     "export": Job("export", [size("", "builtin:follow", out="{out}", target="crazyflie")]),
     "ros": Job("ros", [rehearsing(10), rehearsing(200)], needs="cyclonedds"),
     "Problem": Job("Problem", [size("96 genomes", "follow", 96), size("960", "follow", 960)]),
+    "live": Job("live", [stepping(2), stepping(20)]),
 }
 
 
@@ -153,10 +160,13 @@ def command(function, arguments, options):
 
 
 def call(function, arguments, options):
-    if function != "Problem":
-        return getattr(volery, function)(*arguments, **options)
-    problem = volery.Problem(arguments[0])
-    return problem.score([problem.space.start] * arguments[1])
+    if function == "Problem":
+        problem = volery.Problem(arguments[0])
+        problem.score([problem.space.start] * arguments[1])
+        return
+    result = getattr(volery, function)(*arguments, **options)
+    while function == "live" and not result.over:
+        result.tick()
 
 
 def measured(words, cache, cpu):
@@ -191,18 +201,23 @@ def row(name, folder, options):
     inner = [sys.executable, "-m", "benchmarks.commands", name, f"--inside={folder}", *["--cpu"] * cpu]
     measured([*inner, "--make"], options.warm or folder / "cache", cpu)
 
-    def run(job_size):
+    def run(job_size, cache):
         return measured(command(job.function, *placed(job_size, folder)), cache, cpu)[:2]
 
-    has_command, has_function = job.function != "Problem", job.function != "--help"
-    cold = run(job.sizes[0])[0] if has_command else None
+    has_command, has_function = job.function not in ("Problem", "live"), job.function != "--help"
+    colds = [
+        run(job_size, empty)[0] if has_command else None
+        for job_size, empty in zip(
+            job.sizes, (cache, options.warm or tempfile.mkdtemp(dir=folder)), strict=False
+        )
+    ]
     _, peak, printed = measured(inner, cache, cpu) if has_function else (None, None, "")
     calls = [float(line) for line in printed.split()] or [None]
     cells = [f"`{name}`"]
-    for job_size, seconds in zip(job.sizes, calls, strict=True):
-        first = job_size is job.sizes[0]
-        warm, memory = run(job_size) if has_command else (None, None if first else peak)
-        times = [None if options.warm else cold] * first + [warm, seconds]
+    for job_size, cold, seconds in zip(job.sizes, colds, calls, strict=True):
+        last = job_size is job.sizes[-1]
+        warm, memory = run(job_size, cache) if has_command else (None, peak if last else None)
+        times = [None if options.warm else cold, warm, seconds]
         cells += [
             job_size.label,
             *(f"{x:.2f}" if x else "" for x in times),
