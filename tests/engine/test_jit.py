@@ -1,9 +1,12 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 
 import numba
+import numpy as np
 import pytest
+from numba.core import event
 
 from volery.engine.jit import jit
 from volery.errors import InputError
@@ -83,3 +86,46 @@ def test_it_says_so_when_compiling_is_switched_off(monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", True)
     with pytest.raises(InputError, match="NUMBA_DISABLE_JIT"):
         jit(lambda: 0)
+
+
+@jit(allocates=False)
+def double(x):
+    return 2 * x
+
+
+@jit(allocates=False)
+def six_times(x):
+    return double(x) + double(double(x))
+
+
+@jit(allocates=False)
+def eight_times(x):
+    return double(x) + six_times(x)
+
+
+def test_a_plain_numba_function_can_call_ours():
+    assert numba.njit(lambda x: eight_times(x) + double(x))(1) == 10
+
+
+def test_a_function_is_compiled_once_for_all_constants():
+    with event.install_recorder("numba:compile") as recorder:
+        assert numba.njit(lambda: double(3) + double(4) + double(5))() == 24
+    started = [each.data["dispatcher"].__name__ for _, each in recorder.buffer if each.is_start]
+    assert started.count("double") <= 1
+
+
+def test_arrays_that_a_callee_makes_are_freed():
+    @jit
+    def ones(count):
+        return np.full(count, 1)
+
+    @jit
+    def total(count):
+        return len(ones(count)) + ones(count)[-1]
+
+    assert total(8) == 9
+    tracemalloc.start()
+    total(100_000)
+    left, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert left < 100_000 < 800_000 < peak

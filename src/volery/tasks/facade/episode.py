@@ -10,7 +10,6 @@ and call `step` once the drone is due and has really arrived.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,9 +27,7 @@ from volery.tasks.facade.records import BASE, SLOTS, Chart, Record, Records
 from volery.tasks.facade.site.model import NONE
 from volery.tasks.facade.world import GONE, READY, TO_CLEAN, TO_LAND, TO_LOOK, TO_RETIRE, TO_SWAP, World
 
-# As NumPy integers, since Numba compiles a function afresh for each plain constant that it is called with.
-_STATES: Any = np.array(list(State), np.int64)
-_AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = _STATES
+_AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)
 
 
 @jit(inline=True, allocates=False)

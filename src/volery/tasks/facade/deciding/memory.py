@@ -9,10 +9,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from volery.engine.jit import jit
+from volery.engine.jit import jit, trailing_zeros
 from volery.tasks.facade.flight.geometry import highest, lowest, point
 from volery.tasks.facade.records import Chart, Record
 from volery.tasks.facade.site.model import NONE, Point

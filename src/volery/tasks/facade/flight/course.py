@@ -1,9 +1,5 @@
 """The legs from one place to another, with no thought for other drones."""
 
-from typing import Any
-
-import numpy as np
-
 from volery.engine.jit import jit
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, extend, leg_time, stand
@@ -15,9 +11,7 @@ from volery.tasks.facade.site.obstacles import Obstacles
 DRAFT = fields(flight=FLIGHT, corners=(float, (MAX_WAYPOINTS, 3)))
 """Room to work out a course."""
 
-
-_FIRST_LANES: Any = np.array([-1, 0])  # NumPy's integers, which Numba does not compile for one by one.
-STRAIGHT, BY_GATES = _FIRST_LANES
+STRAIGHT, BY_GATES = -1, 0
 """Lanes. Each one after these goes by the gates too, and passes a separation higher."""
 
 _LANE_PITCH = 1.01

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from volery.engine.jit import jit
+from volery.engine.jit import jit, trailing_zeros
 from volery.tasks.facade.site.model import Point
 
 _LANES = 16
