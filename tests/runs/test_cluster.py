@@ -1,10 +1,12 @@
 """A real Dask scheduler and workers, all on loopback."""
 
 import os
+import pickle
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -17,11 +19,13 @@ from hypothesis import strategies as st
 if not os.environ.get("CI"):
     pytest.importorskip("distributed", reason='needs the extra "cluster"')
 
-from distributed import Client
+import dask
+import psutil
+from distributed import Client, Status
 
 import volery
 from volery.runs.cluster import simulator
-from volery.runs.cluster.connection import _local_scheduler
+from volery.runs.cluster.connection import _local_scheduler, connected
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHORT = {"search.generations": 6, "champion.final_trials": 50, "champion.trials": 20}
@@ -30,7 +34,8 @@ QUIET = {"report": False, "progress": False}
 
 class Cluster:
     def __init__(self, stack, folder):
-        self.address = stack.enter_context(_local_scheduler()).scheduler_address
+        self.scheduler = stack.enter_context(_local_scheduler())
+        self.address = self.scheduler.scheduler_address
         self.client = stack.enter_context(Client(self.address, set_as_default=False))
         self._stack, self._folder, self.workers = stack, folder, []
 
@@ -142,7 +147,96 @@ def test_lost_and_unlike_workers_never_change_the_controller(cluster, monkeypatc
     assert not (tmp_path / "refused").exists()
     cluster.kill(cluster.workers[0])
 
+    (tmp_path / "none").mkdir()
+    (tmp_path / "none" / "volery.py").write_text("raise ImportError('not installed')")
+    cluster.fill(1, PYTHONPATH=str(tmp_path / "none"))
+    with pytest.raises(volery.InputError, match=r"worker tcp://127\S+ lacks Volery .*not installed"):
+        evolve("refused")
+    cluster.kill(cluster.workers[0])
+
     assert controller(evolve("all killed", "local", resume=True, threads=1)) == expected
+
+
+def briefly(address, **options):
+    return volery.evaluate(
+        "builtin:follow", trials=2, settings={"task.duration": 1}, cluster=address, **options
+    )
+
+
+def test_no_bytecode_is_sent_which_another_python_would_crash_on(cluster, monkeypatch):
+    cluster.fill(1)
+    sent, submit = [], Client.submit
+
+    def watched(client, *call, **options):
+        sent.append(pickle.dumps(call))  # Unlike Dask's cloudpickle, it refuses what has no importable name.
+        return submit(client, *call, **options)
+
+    monkeypatch.setattr(Client, "submit", watched)
+    briefly(cluster.address)
+    assert len(sent) > 1
+
+
+def test_a_large_file_is_sent_without_a_warning(cluster, tmp_path, recwarn):
+    cluster.fill(1)
+    (path := tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n10,3,1\n" + "\n" * 100_000)
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "50kB"}):
+        settings = {"task.leader": str(path), "task.duration": 1}
+        volery.evaluate("builtin:follow", trials=2, settings=settings, cluster=cluster.address)
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
+
+
+def test_paused_workers_and_their_own_faults_are_named(cluster, monkeypatch, tmp_path):
+    cluster.fill(1)
+    monkeypatch.setenv("VOLERY_CLUSTER_WAIT", "0.5")
+    # Or the worker, having memory to spare, would resume by itself.
+    cluster.client.run(lambda dask_worker: dask_worker.periodic_callbacks["memory_monitor"].stop())
+    cluster.client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
+    while cluster.scheduler.scheduler.running:
+        time.sleep(0.01)
+    with pytest.raises(volery.InputError, match=r"paused for 0\.5 s"):
+        briefly(cluster.address)
+    cluster.client.run(lambda dask_worker: setattr(dask_worker, "status", Status.running))
+
+    monkeypatch.delenv("VOLERY_CLUSTER_WAIT")
+    folders = cluster.client.run(lambda: tempfile.gettempdir())
+    cluster.client.run(lambda: setattr(tempfile, "tempdir", str(tmp_path / "missing")))
+    with pytest.raises(volery.InputError, match=r"the worker tcp://127\S+: .*No such file"):
+        volery.evaluate("builtin:weave", trials=2, cluster=cluster.address)
+    cluster.client.run(lambda: setattr(tempfile, "tempdir", next(iter(folders.values()))))
+
+
+def test_a_scheduler_that_goes_away_ends_the_run(monkeypatch, tmp_path):
+    with ExitStack() as stack:
+        own = Cluster(stack, tmp_path)
+        own.fill(1)
+        own.client.close()
+        monkeypatch.setenv("VOLERY_CLUSTER_WAIT", "0.5")
+        at_call(monkeypatch, 1, own.scheduler.close)
+        with pytest.raises(volery.InputError, match=r"lost touch with the scheduler.*--resume"):
+            briefly(own.address)
+
+
+def test_a_local_cluster_listens_on_loopback_alone_and_its_death_is_told_at_once():
+    def ports(processes):
+        return {c.laddr for p in processes for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+
+    here = psutil.Process()
+    others, before = set(here.children()), ports([here])
+    with connected("local", 1) as client:
+        (worker,) = set(here.children()) - others
+        opened = ports([here, worker]) - before
+        assert len(opened) >= 2 and {address.ip for address in opened} == {"127.0.0.1"}
+        assert worker.environ()["OPENBLAS_NUM_THREADS"] == os.environ.get("OPENBLAS_NUM_THREADS", "1")
+        worker.kill()
+        with pytest.raises(volery.InputError, match="all the workers have died"):
+            simulator.ClusterSimulator(client, "local", [], None, "cpu")
+
+
+def test_a_plain_address_is_refused_where_the_settings_ask_for_tls(cluster, monkeypatch):
+    arguments = {"ssl_context": None, "require_encryption": True}
+    monkeypatch.setattr("distributed.Security.get_connection_args", lambda *_: arguments)
+    with pytest.raises(volery.InputError, match="encryption required"):
+        briefly(cluster.address)
 
 
 @pytest.mark.parametrize("listening", [False, True])

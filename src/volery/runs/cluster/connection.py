@@ -24,6 +24,8 @@ _WAIT_VARIABLE = "VOLERY_CLUSTER_WAIT"
 _LOOPBACK = "127.0.0.1"
 _SECONDS_TO_START = 120
 _SECONDS_TO_CLOSE = 2
+_ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS")}
+"""As Dask's nanny would set, or each worker would start a BLAS thread for every core."""
 
 
 def patience() -> float:
@@ -75,7 +77,11 @@ def _check_scheduler(address: str) -> None:
         # On a thread, since a notebook's own has an event loop already.
         with ThreadPoolExecutor(1) as thread:
             found = thread.submit(asyncio.run, kind()).result()
-    except (OSError, TypeError) as error:
+    except (
+        OSError,
+        TypeError,
+        RuntimeError,
+    ) as error:  # The last two: the address and the TLS settings clash.
         cause = re.sub(r"^in <.*?>: ", "", str(error.__cause__ or error)) or f"silent for {seconds:g} s"
         raise InputError(f"--cluster {address}: no Dask scheduler answers there ({cause})") from None
     if found != "Scheduler":
@@ -112,7 +118,7 @@ def _local_workers(client: Client, count: int) -> Iterator[None]:
             worker = subprocess.Popen(
                 [*program, *options.split(), *loopback],
                 stderr=log,
-                env=os.environ | {"TMPDIR": folder},
+                env=_ONE_THREAD | os.environ | {"TMPDIR": folder},
                 start_new_session=True,
             )
             workers.append(stack.enter_context(worker))

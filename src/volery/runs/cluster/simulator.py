@@ -4,17 +4,22 @@ import asyncio
 import hashlib
 import json
 import math
+import operator
 import pkgutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+import uuid
+import warnings
+from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from dask.task_spec import Task as Call
 from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
 from numpy.typing import NDArray
@@ -24,7 +29,7 @@ from volery.files import check_size
 from volery.mistakes import Mistake
 from volery.runs import layers
 from volery.runs.cluster import worker
-from volery.runs.cluster.connection import patience
+from volery.runs.cluster.connection import LOCAL, patience
 from volery.runs.experiment import table_of
 from volery.scenarios import Scenarios
 from volery.search.base import Genomes
@@ -34,7 +39,7 @@ _LEAST_SECONDS_A_PIECE = 0.02
 """Dask takes a few milliseconds to hand a piece out, so smaller ones are not worth sharing."""
 _SECONDS_BETWEEN_CHECKS = 1.0
 _LANES = 16
-_USERS_FAULT = "on a worker, in its copy of your file: "
+_SERVE = "volery.runs.cluster.worker:serve"
 
 
 @dataclass
@@ -44,7 +49,7 @@ class _Parcel:
     task: Task
     described: str
     files: dict[str, Any]
-    """Futures, so that each worker fetches a file once."""
+    """Futures, so that a file leaves this machine once."""
     seconds_an_episode: dict[tuple[str, ...], float] = field(default_factory=dict)
     """When these metrics were last computed."""
 
@@ -54,11 +59,10 @@ class ClusterSimulator:
         self, client: Client, address: str, tasks: Sequence[Task], most_threads: int | None, device: str
     ) -> None:
         self._client, self._address, self._most_threads, self._device = client, address, most_threads, device
-        self._remote = _remote(worker.version(), device)
         self._parcels: dict[int, _Parcel] = {}
         self._files: dict[Path, tuple[str, Any]] = {}
         with self._reporting():
-            self._gathered([self._submit(name, "version") for name in self._workers()])
+            self._gathered([self._submit(name) for name in self._workers()])
         for task in tasks:
             self._parcel(task)
 
@@ -81,7 +85,6 @@ class ClusterSimulator:
                 [
                     self._submit(
                         name,
-                        "fly",
                         parcel.described,
                         parcel.files,
                         np.ascontiguousarray(genomes[rows]),
@@ -120,26 +123,44 @@ class ClusterSimulator:
             check_size(path)
             content = path.read_bytes()
             # Submitted, not scattered, so that the scheduler can hand it out again when a worker dies.
-            sent = self._client.submit(tuple, [path.name, content], pure=False)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                sent = self._client.submit(tuple, [path.name, content], pure=False)
             self._files[path] = hashlib.blake2b(content).hexdigest(), sent
         return self._files[path]
 
-    def _submit(self, to: str, *call: Any) -> Any:
-        return self._client.submit(self._remote, *call, pure=False, workers=[to], allow_other_workers=True)
+    def _submit(self, to: str, *piece: Any) -> Any:
+        """Only names and data travel. A function sent by value would crash a worker with another Python."""
+        return self._client.submit(
+            operator.call,
+            Call(None, pkgutil.resolve_name, _SERVE),
+            worker.version(),
+            self._device,
+            *piece,
+            key=f"volery-{uuid.uuid4()}",
+            workers=[to],
+            allow_other_workers=True,
+        )
 
     def _workers(self) -> dict[str, int]:
         """The threads to use on each worker. Waits a while for there to be one."""
         seconds = patience()
         deadline = time.monotonic() + seconds
         while not (threads := self._client.sync(self._threads, callback_timeout=seconds)):
+            present = self._client.nthreads(callback_timeout=seconds)
+            if self._address == LOCAL and not present:
+                raise InputError("all the workers have died; they may be short of memory")
             if time.monotonic() > deadline:
                 raise InputError(
-                    f"has had no workers for {seconds:g} s. Start some with `dask worker ADDRESS`"
+                    f"its workers have been paused for {seconds:g} s. Give them a higher --memory-limit"
+                    if present
+                    else f"has had no workers for {seconds:g} s. Start some with `dask worker ADDRESS`"
                 )
             time.sleep(0.1)
         return {name: min(count, self._most_threads or count) for name, count in sorted(threads.items())}
 
     async def _threads(self) -> dict[str, int]:
+        """Unlike `Client.nthreads`, this leaves out workers that are paused or retiring."""
         if self._client.status != "running":
             raise ConnectionError
         return await self._client.scheduler.ncores_running()
@@ -153,12 +174,20 @@ class ClusterSimulator:
             while wait([gathering], _SECONDS_BETWEEN_CHECKS).not_done:
                 self._workers()
             results = gathering.result()
+        except ImportError as error:
+            raise InputError(f"{self._lacking()} lacks Volery {worker.version()} ({error})") from None
         finally:
             gathering.cancel()
-        for _, complaint in results:
-            if complaint:
-                raise Mistake(complaint) if complaint.startswith(_USERS_FAULT) else InputError(complaint)
-        return [result for result, _ in results]
+        for result in results:
+            if isinstance(result, InputError):
+                raise result
+        return results
+
+    def _lacking(self) -> str:
+        ask = partial(self._client.run, pkgutil.resolve_name, _SERVE, on_error="return")
+        answers = self._client.sync(ask, callback_timeout=patience())
+        lacking = (f"the worker {name}" for name, found in answers.items() if isinstance(found, ImportError))
+        return next(lacking, "a worker")
 
     @contextmanager
     def _reporting(self, advice: str = "") -> Iterator[None]:
@@ -175,28 +204,6 @@ class ClusterSimulator:
         else:
             return
         raise InputError(f"--cluster {self._address}: {cause}{advice}")
-
-
-def _remote(version: str, device: str) -> Callable[..., tuple[Any, str]]:
-    """A function that travels by value, so that a worker without this Volery can still say what is wrong."""
-
-    def volery(function: str, *arguments: Any) -> tuple[Any, str]:
-        from distributed import get_worker
-
-        try:
-            module = pkgutil.resolve_name("volery.runs.cluster.worker:")
-        except ImportError as error:
-            return None, f"the worker {get_worker().address} lacks Volery {version} ({error})"
-        try:
-            module.check(version, device)
-            return getattr(module, function)(*arguments), ""
-        except module.InputError as error:
-            where = (
-                _USERS_FAULT if type(error).__name__ == "Mistake" else f"the worker {get_worker().address}: "
-            )
-            return None, f"{where}{error}"
-
-    return volery
 
 
 def pieces(genomes: int, scenarios: int, most: int) -> list[tuple[slice, slice]]:

@@ -11,11 +11,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from distributed import get_worker
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
 from volery.errors import InputError
-from volery.mistakes import explained
+from volery.mistakes import Mistake, explained
 from volery.runs import layers
 from volery.runs.experiment import section_of
 from volery.runs.simulator import check_device
@@ -41,15 +42,25 @@ def version() -> str:
     return f"{importlib.metadata.version('volery')} (code {digest.hexdigest()})"
 
 
-def check(wanted_version: str, device: str) -> None:
-    if version() != wanted_version:
-        raise InputError(
-            f"has Volery {version()}, not {wanted_version}. Install the same one, and restart it"
-        )
-    check_device(device)
+def serve(wanted_version: str, device: str, *piece: Any) -> Any:
+    """What `_fly` returns for the piece, if there is one; or the error that stops this worker from flying it.
+
+    An error is returned, since the caller takes one that is raised for the cluster's own.
+    """
+    try:
+        if version() != wanted_version:
+            raise InputError(
+                f"has Volery {version()}, not {wanted_version}. Install the same one, and restart it"
+            )
+        check_device(device)
+        return _fly(*piece) if piece else None
+    except Mistake as error:
+        return Mistake(f"on a worker, in its copy of your file: {error}")
+    except (InputError, OSError) as error:
+        return InputError(f"the worker {get_worker().address}: {error}")
 
 
-def fly(
+def _fly(
     described: str,
     files: Files,
     genomes: NDArray[Any],
