@@ -12,6 +12,7 @@ from volery.scenarios import Scenarios
 from volery.search.base import Genomes
 from volery.search.gp.space import ProgramSpace
 from volery.tasks.facade.deciding.language import program_space
+from volery.tasks.facade.lookahead import prepare_ahead
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.replay import Replay, record
 from volery.tasks.facade.settings import Controller, Job
@@ -56,7 +57,7 @@ class Facade(Job, Task):
         copies = [seen.setdefault(genome.tobytes(), len(seen)) for genome in genomes]
         programs = np.empty((len(seen), genomes.shape[1]), np.int32)
         programs[copies] = genomes
-        for part, trials in prepare(self, self.controller, scenarios):
+        for part, trials in prepare_ahead(self, self.controller, scenarios, compute):
             outcomes = trials.fly(self.space(), programs, compute)[copies]
             for name, values in scores.items():
                 values[:, part] = METRICS[name][1](outcomes, trials)

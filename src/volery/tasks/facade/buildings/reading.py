@@ -11,7 +11,7 @@ import numpy as np
 import shapely
 
 from volery.errors import InputError, suggestion
-from volery.files import check_size, read_text
+from volery.files import check_size, read_text, read_toml
 from volery.tasks.facade.buildings.cityjson import read_cityjson
 from volery.tasks.facade.buildings.coordinates import to_local_metres
 from volery.tasks.facade.buildings.geojson import read_geojson
@@ -53,9 +53,10 @@ def read_estate(
     `check_area` is told roughly how many m2 those have, before the costly work begins.
     """
     path = located(path)
-    text = None if path.suffix.lower() == ".ifc" else read_text(path)
+    suffix = path.suffix.lower()
+    source = path if suffix == ".ifc" else read_toml(path) if suffix == ".toml" else read_text(path)
     try:
-        contents = _contents(path, text, default_height)
+        contents = _contents(source, default_height)
         if not contents.bodies:
             raise InputError("; ".join(["no buildings", *contents.notes]))
         picked = _picked(contents.bodies, ids)
@@ -85,16 +86,16 @@ def read_estate(
     return estate
 
 
-def _contents(path: Path, text: str | None, default_height: float | None) -> Contents:
-    if text is None:
+def _contents(source: Path | dict[str, Any] | str, default_height: float | None) -> Contents:
+    if isinstance(source, Path):
         from volery.tasks.facade.buildings.ifc import read_ifc
 
-        return read_ifc(path)
-    if path.suffix.lower() == ".toml":
+        return read_ifc(source)
+    if isinstance(source, dict):
         from volery.tasks.facade.buildings.wall_list import read_wall_list
 
-        return read_wall_list(text)
-    documents = _json_objects(text)
+        return read_wall_list(source)
+    documents = _json_objects(source)
     kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
     if kinds and kinds <= {"CityJSON", "CityJSONFeature"}:
         return read_cityjson(documents, default_height)

@@ -1,14 +1,12 @@
 """A plain TOML list of walls."""
 
-import tomllib
 from collections import defaultdict
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import shapely
 from pydantic import ConfigDict, Field, model_validator
 
-from volery.errors import InputError
 from volery.limits import MAX_CELLS
 from volery.settings import Settings
 from volery.tasks.facade.buildings.faces import Faces, Kind
@@ -110,13 +108,9 @@ class WallList(Settings):
     walls: tuple[ListedWall, ...]
 
 
-def read_wall_list(text: str) -> Contents:
-    try:
-        walls = validated(WallList, tomllib.loads(text)).walls
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"not valid TOML: {error}") from None
+def read_wall_list(table: dict[str, Any]) -> Contents:
     buildings = defaultdict(list)
-    for wall in walls:
+    for wall in validated(WallList, table).walls:
         buildings[wall.building.strip().casefold()].append(wall)
     return Contents([_body(members) for members in buildings.values()], keeps_origin=True)
 

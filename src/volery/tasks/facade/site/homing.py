@@ -15,13 +15,15 @@ from volery.tasks.facade.site.airspace import (
 )
 from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.site.obstacles import Obstacles
+from volery.tasks.facade.site.turns import stepping_aside
 
 
 def homeward(obstacles: Obstacles, positions: Floats, gates: Floats, home: Floats) -> Floats:
     """Seconds at full speed from each position, through its gate, to the gate `home`."""
     seconds = np.empty(len(positions))
-    corners = np.empty((MAX_WAYPOINTS, 3))
-    _homeward(obstacles, positions, gates, np.lexsort(gates.T[::-1]), tuple(home.tolist()), corners, seconds)
+    corners, order = np.empty((MAX_WAYPOINTS, 3)), np.lexsort(gates.T[::-1])
+    with stepping_aside():
+        _homeward(obstacles, positions, gates, order, tuple(home.tolist()), corners, seconds)
     return seconds
 
 

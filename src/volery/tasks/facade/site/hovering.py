@@ -12,6 +12,7 @@ from volery.tasks.facade.site.airspace import HEADROOM, cruise_time, height_over
 from volery.tasks.facade.site.clearance import ANY, TOLERANCE, meets, offset_from
 from volery.tasks.facade.site.model import Fit, Point
 from volery.tasks.facade.site.obstacles import Obstacles
+from volery.tasks.facade.site.turns import stepping_aside
 
 _TURNS = np.radians([0, 45, -45, 20, -20, 70, -70, 90, -90, 0, 45, -45])
 _CLIMBS = np.radians([0] * 9 + [45] * 3)
@@ -63,7 +64,8 @@ def hover(
     """(2, targets, 3): each target's position and gate, from the first stance with room, or else NaN."""
     places = np.full((2, len(targets), 3), np.nan)
     limits = float(fit.clearance), float(fit.look_distance), float(lowest_gate)
-    _hover(obstacles, np.ascontiguousarray(targets), axes, floors, stances, *limits, *places)
+    with stepping_aside():
+        _hover(obstacles, np.ascontiguousarray(targets), axes, floors, stances, *limits, *places)
     return places
 
 
