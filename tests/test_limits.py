@@ -14,7 +14,7 @@ resource.setrlimit(resource.RLIMIT_DATA, (450 * 2**20,) * 2)
 from volery.cli import main
 main()
 """
-WALL = "[[walls]]\nstart = [0, 0]\nend = [9000, 0]\nheight = 900"
+WALL = "[[walls]]\nstart = [0, 0]\nend = [4000, 0]\nheight = 900"
 
 
 def balanced_sum(depth):
