@@ -112,14 +112,18 @@ def _nanoseconds(group, starts, ends, routes):
 def measure(write, cells):
     """One row of the table. It runs in a process of its own, so that the peak memory is this site's."""
     with tempfile.TemporaryDirectory() as folder:
-        load_site(write(Path(folder, "warm.json"), 1), FIT, drones=DRONES)
+        load_site(write(Path(folder, "warm.json"), 1), FIT, drones=DRONES).groups[0].homeward()
         path = write(Path(folder, "site.json"), cells)
         began = time.process_time()
         try:
             site = load_site(path, FIT, drones=DRONES)
         except InputError:
             return f"{cells:>9,} refused in {time.process_time() - began:.2f} s"
-        seconds = time.process_time() - began
+        loaded = time.process_time()
+    # A flight needs these for its time limit; `volery site` does not.
+    for group in site.groups:
+        group.homeward()
+    loading, homing = loaded - began, time.process_time() - loaded
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     group = site.groups[0]
     seen = group.vantages.view.max(axis=1)
@@ -129,19 +133,19 @@ def measure(write, cells):
     ]
     routed = _nanoseconds(group, starts, ends, True)
     count = sum(len(group.cells.share) for group in site.groups)
-    return f"{count:>9,} {seconds:8.3f} {megabytes:8.0f} {clear:12.0f} {routed / 1000:10.1f}"
+    return f"{count:>9,} {loading:8.3f} {homing:12.3f} {megabytes:8.0f} {clear:12.0f} {routed / 1000:10.1f}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cells", type=int, nargs="+", default=[10_000, 100_000, int(1.3 * MAX_CELLS)])
     sizes = parser.parse_args().cells
-    generated_site(0, FIT, drones=8)
+    generated_site(0, FIT, drones=8).groups[0].homeward()
     began = time.process_time()
     for number in range(100):
-        generated_site(number, FIT, drones=8)
-    print(f"a generated site: {10 * (time.process_time() - began):.1f} ms\n")
-    print(f"{'site':12} {'cells':>9} {'load, s':>8} {'peak, MB':>8} {'is_clear, ns':>12} {'route, us':>10}")
+        generated_site(number, FIT, drones=8).groups[0].homeward()
+    print(f"a generated site, with its ways home: {10 * (time.process_time() - began):.1f} ms\n")
+    print("site             cells  load, s ways home, s peak, MB is_clear, ns  route, us")
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
         for write in (write_towers, write_town, write_gabled_town):
             for cells in sizes:
