@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.tasks.facade.fleet import scenarios, two_walls
+from tests.tasks.facade.fleet import MEMORY, PAPER, scenarios, two_walls
 from volery.tasks.facade.flight.contact import follow, new_sky, review
 from volery.tasks.facade.flight.motion import arrival, extend, position, stand
 from volery.tasks.facade.flight.traffic import (
@@ -19,8 +19,8 @@ from volery.tasks.facade.trials import prepare
 
 
 class Station:
-    def __init__(self, drones=4):
-        task = two_walls(drones)
+    def __init__(self, drones=4, controller=PAPER):
+        task = two_walls(drones, controller=controller)
         _, trials = next(prepare(task, task.controller, scenarios()))
         self.rules, self.chart, self.pads = trials.rules, trials.shifts[0].chart, trials.shifts[0].pads[0]
         self.traffic = new_traffic(drones)
@@ -77,6 +77,28 @@ def test_drones_that_want_each_others_places_do_not_wait_for_ever():
     assert replies == [REFUSED] * 14 + [GIVE_WAY]
     assert station.ask(0, "home", 115) == GRANTED
     assert station.ask(1, 2, 116) == GRANTED
+
+
+@pytest.mark.parametrize(("controller", "take_off"), [(PAPER, GRANTED), (MEMORY, REFUSED)])
+def test_the_room_made_in_a_jam_is_for_those_in_it_until_its_maker_has_swapped(controller, take_off):
+    station = Station(controller=controller)
+    station.ask(0, 2, 0), station.ask(1, 3, 0)
+    assert [station.ask(now % 2, 3 - now % 2, now) for now in range(100, 115)][-1] == GIVE_WAY
+    station.ask(0, "home", 115)
+    swapped = arrival(station.flight(0)) + station.rules["swap_time"]
+    assert station.ask(2, 2, swapped - 1) == take_off
+    if take_off == REFUSED:
+        assert station.ask(1, 2, swapped - 1) == GRANTED
+        station.ask(1, 8, swapped + 10)
+        assert station.ask(2, 2, swapped + 20) == GRANTED
+
+
+@pytest.mark.parametrize(("now", "reply"), [(100, GRANTED), (1050, REFUSED)])
+def test_a_long_wait_is_booked_only_if_the_battery_covers_it(now, reply):
+    station = Station(controller=MEMORY)
+    station.ask(0, 2, 0), station.ask(1, 5, 0)
+    station.ask(1, "home", now + 30)
+    assert [station.ask(0, 5, now + pause) for pause in range(5)] == [REFUSED] * 4 + [reply]
 
 
 def test_waiting_for_a_drone_at_work_is_no_ring():

@@ -83,7 +83,7 @@ def spare_battery(
     if spare > _PLENTY:
         return spare
     # By the gates, since the straight way may be blocked when the time comes.
-    plot(draft, chart.obstacles, rules, there, pad, 0.0, BY_GATES)
+    plot(draft, chart.obstacles, rules, there, pad, pad, 0.0, BY_GATES)
     return battery - arrival(draft.flight) / rules.endurance
 
 

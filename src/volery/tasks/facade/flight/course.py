@@ -1,11 +1,13 @@
 """The legs from one place to another, with no thought for other drones."""
 
+import math
+
 from volery.engine.jit import jit
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, extend, leg_time, stand
 from volery.tasks.facade.records import Record, fields
 from volery.tasks.facade.site.airspace import cruise_time, is_clear, route
-from volery.tasks.facade.site.model import MAX_WAYPOINTS
+from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.site.obstacles import Obstacles
 
 DRAFT = fields(flight=FLIGHT, corners=(float, (MAX_WAYPOINTS, 3)))
@@ -19,31 +21,76 @@ _LANE_PITCH = 1.01
 
 _HOP_SECONDS = 3.0
 
+_LEAST_SHAFT_SECONDS = 20.0
+"""A shorter climb is no long wait for a drone that comes the other way."""
+_RAMP = 2.0
+"""The way between a gate and a shaft climbs for this many times its level flight, so a detour costs no time."""
+
+
+@jit(inline=True, allocates=False)
+def _shaft(rules: Record, pad: Record, start: Point, end: Point) -> tuple[bool, Point, Point]:
+    """Whether a flight between two gates is steep and, if so, where it joins and leaves the air above a pad."""
+    least = _LEAST_SHAFT_SECONDS * rules.vertical_speed
+    if abs(end[2] - start[2]) <= least or not pad.grounded:
+        return False, start, end
+    east, north, bottom = point(pad.gate)
+    slope = math.copysign(_RAMP * rules.vertical_speed / rules.level_speed, end[2] - start[2])
+    joins = max(start[2] + slope * math.hypot(start[0] - east, start[1] - north), bottom)
+    leaves = max(end[2] - slope * math.hypot(end[0] - east, end[1] - north), bottom)
+    length = leaves - joins if slope > 0 else joins - leaves
+    return length > least, (east, north, joins), (east, north, leaves)
+
+
+@jit(allocates=False)
+def _cross(draft: Record, obstacles: Obstacles, rules: Record, start: Point, end: Point, lift: float) -> None:
+    """Add the route between two points of open air, raised by `lift`."""
+    flight, corners = draft.flight, draft.corners[:]
+    extend(flight, rules, (start[0], start[1], start[2] + lift))
+    for corner in range(route(obstacles, start, end, corners)):
+        extend(flight, rules, (corners[corner, 0], corners[corner, 1], corners[corner, 2] + lift))
+    extend(flight, rules, (end[0], end[1], end[2] + lift))
+
 
 @jit(allocates=False)
 def plot(
-    draft: Record, obstacles: Obstacles, rules: Record, origin: Record, target: Record, now: float, lane: int
+    draft: Record,
+    obstacles: Obstacles,
+    rules: Record,
+    origin: Record,
+    target: Record,
+    pad: Record,
+    now: float,
+    lane: int,
 ) -> int:
     """Draft a flight between two places that leaves `now`, and return its lane.
 
-    That is the lane asked for, or `BY_GATES` if a building is in the straight way. A drone always takes off and
-    lands vertically. All that is above open air is open air, so every lane is clear of buildings and places.
+    That is the lane asked for, or `BY_GATES` if there is no straight way. A drone always takes off and lands
+    vertically. All that is above open air is open air, so every lane is clear of buildings and places.
+
+    Lanes cannot part two drones that meet on a steep route, so each climbs and sinks in a *shaft* of its own,
+    above its `pad`. With a place at a wall for `pad`, no shaft is used.
     """
     flight = draft.flight
     stand(flight, point(origin.position), now)
-    start = point(origin.gate if origin.grounded else origin.position)
-    end = point(target.gate if target.grounded else target.position)
-    if lane == STRAIGHT and rules.avionics and not is_clear(obstacles, start, end, rules.clearance):
-        lane = BY_GATES
-    if lane != STRAIGHT:
-        start, end = point(origin.gate), point(target.gate)
+    start, end = point(origin.gate), point(target.gate)
+    steep, joins, leaves = _shaft(rules, pad, start, end)
+    if steep and origin.grounded:
+        steep, start = False, leaves
+    elif steep and target.grounded:
+        steep, end = False, joins
+    if lane == STRAIGHT:
+        first = start if origin.grounded else point(origin.position)
+        last = end if target.grounded else point(target.position)
+        if rules.avionics and (steep or not is_clear(obstacles, first, last, rules.clearance)):
+            lane = BY_GATES
+        else:
+            start, end = first, last
     extend(flight, rules, start)
     if lane != STRAIGHT:
-        corners, lift = draft.corners[:], lane * _LANE_PITCH * rules.separation
-        extend(flight, rules, (start[0], start[1], start[2] + lift))
-        for corner in range(route(obstacles, start, end, corners)):
-            extend(flight, rules, (corners[corner, 0], corners[corner, 1], corners[corner, 2] + lift))
-        extend(flight, rules, (end[0], end[1], end[2] + lift))
+        lift = lane * _LANE_PITCH * rules.separation
+        if steep:
+            _cross(draft, obstacles, rules, start, joins, lift)
+        _cross(draft, obstacles, rules, leaves if steep else start, end, lift)
     extend(flight, rules, end)
     extend(flight, rules, point(target.position))
     return lane
@@ -51,11 +98,14 @@ def plot(
 
 @jit(allocates=False)
 def flight_time(draft: Record, obstacles: Obstacles, rules: Record, origin: Record, target: Record) -> float:
-    """Seconds from one place to another in an empty sky. A hop along one wall is taken to be straight."""
+    """Seconds from one place to another in an empty sky. A hop along one wall is taken to be straight.
+
+    So is a steep flight between two walls, which loses only seconds by way of a shaft.
+    """
     cruise = cruise_time(rules, point(origin.position), point(target.position))
     if cruise < _HOP_SECONDS and origin.wall == target.wall:
         return leg_time(cruise, rules.lag)
-    plot(draft, obstacles, rules, origin, target, 0.0, STRAIGHT)
+    plot(draft, obstacles, rules, origin, target, origin if origin.grounded else target, 0.0, STRAIGHT)
     return arrival(draft.flight)
 
 

@@ -14,7 +14,8 @@ from volery.tasks.facade.records import Record, fields
 from volery.tasks.facade.site.airspace import cruise_time
 from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 
-MAX_KNOTS = MAX_WAYPOINTS + 8
+MAX_KNOTS = 2 * MAX_WAYPOINTS + 10
+"""For a flight with two routes through open air: to a shaft, and from it."""
 
 KNOT = fields(time=float, east=float, north=float, up=float, cruise=float, pace=float, slack=float)
 """The start of a leg. `pace` is 1 / its duration, and `slack` is its `stray` in metres."""

@@ -8,6 +8,13 @@ Each drone has one granted flight, which ends in a stay without end at the place
   all else in its way ends: a long enough wait always frees it. A drone can thus always go home. Drones that
   keep asking for each other's places form a ring, and the one that finds the ring is told to give way. So
   is one that loiters where it holds another up.
+
+Unless the program is one of the paper's kind, three *crowd rules* hold as well:
+
+- **Jams clear.** Nobody takes off for the room that a drone has made by leaving a jam, until that one has landed
+  and swapped. Otherwise fresh drones would refill the jam as fast as it is sent home.
+- **The way home** has as many lanes as it needs.
+- **A long wait** for any other flight is booked only if the battery covers it.
 """
 
 import math
@@ -16,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, plot
+from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot
 from volery.tasks.facade.flight.geometry import (
     Boxes,
     highest,
@@ -35,7 +42,18 @@ from volery.tasks.facade.site.obstacles import Obstacles
 GRANTED, REFUSED, GIVE_WAY = range(3)
 """The answers to a request. A drone that must give way should ask for its base, which is never refused."""
 
-GRANT = fields(flight=FLIGHT, place=PLACE, blocker=int, idle=int, in_the_way=bool)
+GRANT = fields(
+    flight=FLIGHT,
+    place=PLACE,
+    pad=PLACE,
+    blocker=int,  # The drone whose place ruled out its last request.
+    idle=int,  # Pauses since its last flight.
+    in_the_way=bool,  # Whether it has blocked another since then,
+    stuck=bool,  # and whether it has been blocked.
+    given_up=PLACE,  # Where it last left a jam.
+    closed_until=float,
+    took_off=float,
+)
 
 _PATIENCE = 8
 """Pauses in a row after which a drone may be told to give way."""
@@ -63,14 +81,19 @@ def new_traffic(drones: int) -> Traffic:
 
 
 @jit(inline=True, allocates=False)
+def _copy_place(source: Record, target: Record) -> None:
+    for axis in range(3):
+        target.position[axis], target.gate[axis] = source.position[axis], source.gate[axis]
+    target.grounded = source.grounded
+
+
+@jit(inline=True, allocates=False)
 def _hold(traffic: Traffic, drone: int, place: Record) -> None:
     grant = traffic.grants[drone]
-    for axis in range(3):
-        grant.place.position[axis], grant.place.gate[axis] = place.position[axis], place.gate[axis]
-    grant.place.grounded = place.grounded
+    _copy_place(place, grant.place)
     grant.blocker = NONE
     if grant.flight.last > 1 or place.grounded:
-        grant.idle, grant.in_the_way = 0, False
+        grant.idle, grant.in_the_way, grant.stuck = 0, False, False
     low, high = extent(grant.flight)
     set_box(traffic.boxes, drone, lowest(low, point(place.gate)), highest(high, point(place.gate)))
 
@@ -79,6 +102,8 @@ def _hold(traffic: Traffic, drone: int, place: Record) -> None:
 def admit(traffic: Traffic, drone: int, pad: Record) -> None:
     """Start a drone on its pad."""
     stand(traffic.grants[drone].flight, point(pad.position), 0.0)
+    traffic.grants[drone].closed_until = 0.0
+    _copy_place(pad, traffic.grants[drone].pad)
     _hold(traffic, drone, pad)
 
 
@@ -103,6 +128,15 @@ def _holder(traffic: Traffic, rules: Record, drone: int, place: Record) -> int:
         if _rules_out(traffic.grants[other].place, place, rules.separation):
             return other
     return NONE
+
+
+@jit(inline=True, allocates=False)
+def _is_closed(grants: Records, rules: Record, place: Record, now: float) -> bool:
+    """Whether a place would take the room that a drone has made in a jam."""
+    for other in range(len(grants)):
+        if now < grants[other].closed_until and _rules_out(grants[other].given_up, place, rules.separation):
+            return True
+    return False
 
 
 @jit(inline=True, allocates=False)
@@ -147,11 +181,29 @@ def _fit_in(traffic: Traffic, rules: Record, drone: int, longest_wait: float) ->
 
 
 @jit(inline=True, allocates=False)
+def _longest_booking(
+    traffic: Traffic, obstacles: Obstacles, rules: Record, grant: Record, place: Record, now: float
+) -> float:
+    """The seconds by which a flight to this place may be put off."""
+    if place.grounded:
+        return math.inf
+    if grant.idle < _PATIENCE // 2 or grant.place.grounded:
+        return _LONG_WAIT
+    if not rules.crowd_rules:
+        return _OVERDUE_WAIT
+    # The battery must cover the wait, the cell, the way home, and as long a wait for that.
+    needed = 2 * _OVERDUE_WAIT + rules.clean_time
+    needed += flight_time(traffic.draft, obstacles, rules, grant.place, place)
+    needed += flight_time(traffic.draft, obstacles, rules, place, grant.pad)
+    return _OVERDUE_WAIT if now + needed < grant.took_off + rules.endurance else _LONG_WAIT
+
+
+@jit(inline=True, allocates=False)
 def _refuse(grants: Records, drone: int, blocker: int) -> int:
     grants[drone].blocker = blocker
     grants[drone].idle += 1
     if blocker != NONE:
-        grants[blocker].in_the_way = True
+        grants[blocker].in_the_way = grants[drone].stuck = True
     if grants[drone].idle % _PATIENCE or grants[drone].place.grounded:
         return REFUSED
     for _ in range(len(grants)):
@@ -167,12 +219,14 @@ def request(
 ) -> int:
     """Ask for a place, once the last flight has ended. If `GRANTED`, fly `traffic.grants[drone].flight`."""
     grant, draft = traffic.grants[drone], traffic.draft.flight
+    if grant.place.grounded and _is_closed(traffic.grants, rules, place, now):
+        return _refuse(traffic.grants, drone, NONE)
     blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
     lane, soonest = STRAIGHT, math.inf
-    overdue = grant.idle >= _PATIENCE // 2 and not grant.place.grounded
-    most = math.inf if place.grounded else _OVERDUE_WAIT if overdue else _LONG_WAIT
-    while blocker == NONE and lane < _LANES:
-        lane = plot(traffic.draft, obstacles, rules, grant.place, place, now, lane)
+    most = _longest_booking(traffic, obstacles, rules, grant, place, now) if blocker == NONE else 0.0
+    # The search for a way home ends by itself, at the first lane whose climb takes longer than the wait.
+    while blocker == NONE and (lane < _LANES or (place.grounded and rules.crowd_rules)):
+        lane = plot(traffic.draft, obstacles, rules, grant.place, place, grant.pad, now, lane)
         longest_wait = min(_SHORT_WAIT if lane == STRAIGHT else most, soonest - arrival(draft))
         if longest_wait <= 0:
             break
@@ -184,6 +238,11 @@ def request(
         lane += 1
     if soonest == math.inf:
         return _refuse(traffic.grants, drone, blocker)
+    if place.grounded and grant.stuck and grant.idle >= _PATIENCE and rules.crowd_rules:
+        _copy_place(grant.place, grant.given_up)
+        grant.closed_until = soonest + rules.swap_time
+    if grant.place.grounded:
+        grant.took_off = grant.flight.knots[1].time
     _hold(traffic, drone, place)
     return GRANTED
 

@@ -1,0 +1,56 @@
+"""Whole jobs on which drones crowd: at a tight corner, and on the way up and down a tower."""
+
+import numpy as np
+import pytest
+import shapely
+
+from tests.tasks.facade.fleet import MEMORY, PLANNER, all_safe_and_done, check_flight, fly, genome, scenarios
+from tests.tasks.facade.sites import UTM, distance_to, write_blocks
+from volery.tasks.facade.journal import State
+from volery.tasks.facade.task import Facade
+
+
+def tower(folder, side, height, name, **settings):
+    path = write_blocks(folder / "tower.geojson", [(shapely.box(0, 0, side, side), height)])
+    return Facade(site=path, controller=PLANNER if name == "planner" else MEMORY, **settings)
+
+
+def test_a_crowd_finishes_a_tight_corner(tmp_path):
+    outline = shapely.Polygon([(0, 0), (14, 0), (14, 10), (5, 5), (5, 12), (0, 12)])
+    task = Facade(site=write_blocks(tmp_path / "corner.geojson", [(outline, 5)]), drones=32)
+    assert all_safe_and_done(fly(task, "builtin:greedy", 20))
+
+
+@pytest.mark.parametrize("name", ["planner", "facade", "greedy"])
+def test_no_battery_drains_on_a_tower_at_the_edge_of_reach(tmp_path, name):
+    scores = fly(tower(tmp_path, 9, 400, name, drones=16), f"builtin:{name}", 2)
+    assert all_safe_and_done(scores)
+    # The least reserve of the three is 5%.
+    assert scores["lowest_battery"].min() > 0.03
+
+
+@pytest.mark.parametrize(("side", "name"), [(9, "planner"), (30, "facade")])
+def test_the_wait_to_go_home_from_a_crowded_tower_is_short(tmp_path, side, name):
+    task = tower(tmp_path, side, 410, name, drones=64)
+    journal = task.replay(genome(task, f"builtin:{name}"), scenarios()).journal
+    rests = journal[journal["state"] != State.FLYING]
+    before_landing = rests[np.flatnonzero(rests["state"] == State.SWAPPING) - 1]
+    assert len(before_landing) > 100
+    assert (before_landing["end"] - before_landing["start"]).max() < 40
+
+
+def test_steep_flights_keep_to_their_own_shafts_and_clear_of_all(tmp_path):
+    task = tower(tmp_path, 6, 140, "facade", drones=8, time_limit=900)
+    replay = task.replay(genome(task, "wash_or_swap(random_open, 0.4)"), scenarios())
+    legs = replay.journal[replay.journal["state"] == State.FLYING]
+    steep = legs[np.abs(legs["destination"] - legs["origin"])[:, 2] > 65]
+    pads = replay.site.groups[0].pads.position[steep["drone"]]
+    for end in "origin", "destination":
+        assert steep[end][:, :2] == pytest.approx(pads[:, :2])
+    between_walls = np.minimum(steep["origin"], steep["destination"])[:, 2] > 0
+    assert between_walls.any() and not between_walls.all()
+
+    trace = replay.trace()
+    check_flight(task, trace)
+    offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
+    assert distance_to([(shapely.box(0, 0, 6, 6), 140)], trace.positions[::4] + offset).min() >= 0.6
