@@ -42,6 +42,8 @@ def test_a_table_reads_the_same_however_it_was_saved(
         ("t,x\n0,1\n1,inf", "line 3: x should be a number"),
         ("t,x\n0,1\n1,", "line 3: x is empty"),
         ("t,x\n0,1\n1,2,5", "line 3: 3 cells under a header of 2"),
+        ("t x y\n0 1 2\n1 2", "line 3: 2 cells under a header of 3"),
+        ("t  x  y\n0  1  2\n1  2", "line 3: 2 cells under a header of 3"),
         ("t,x\n0,1\n0,2", "line 3: t should be later"),
         ('t,x\n0,999.5\n1,"1,234"', "line 3: x has a comma in '1,234', but a point in other rows"),
         ('t,x\n0.5,999\n1.5,"1,234"', "line 3: x has a comma in '1,234', but a point in other rows"),
@@ -74,3 +76,12 @@ def test_a_spreadsheets_error_in_the_first_column_is_no_comment(tmp_path, error)
     (tmp_path / "path.csv").write_text(f"t,x\n# Take-off!\n0,0\n{error},5\n2,1\n")
     with pytest.raises(InputError, match="line 4: t "):
         read_series(tmp_path / "path.csv", ["x"])
+
+
+@pytest.mark.parametrize(
+    "text", ["t x y\n0  5\n1 2 \n", "  t    x   y\n  0  nan   5\n # note\n  1    2 nan  \n"]
+)
+def test_between_spaces_an_empty_cell_keeps_its_place(tmp_path, text):
+    (tmp_path / "table.csv").write_text(text)
+    table = read_series(tmp_path / "table.csv", ["x", "y"], may_be_empty=["x", "y"])
+    np.testing.assert_array_equal([table["x"], table["y"]], [[np.nan, 2], [5, np.nan]])

@@ -15,6 +15,8 @@ from volery.errors import InputError
 from volery.files import read_text, replacing
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
+_PADDING = "  "
+"""Stands for runs of spaces that line columns up. Between those, an empty cell cannot be seen."""
 _LINES_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 50_000
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
@@ -68,7 +70,7 @@ def _header(path: Path, lines: io.StringIO, needed: Sequence[str]) -> tuple[int,
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ]
             if set(names) >= set(needed):
-                return number, separator, names
+                return number, _PADDING if separator == " " and "  " in line else separator, names
             closest = max(closest, names, key=lambda found: len(set(found) & set(needed)))
     missing = [name for name in needed if name not in closest]
     unknown = [name for name in closest if name not in needed]
@@ -80,13 +82,16 @@ def _batches(
     path: Path, lines: io.StringIO, separator: str, header_line: int, width: int
 ) -> Iterator[tuple[list[int], list[list[str]]]]:
     """Line numbers and rows, a few at a time, since a row as strings takes many times its size in the file."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    spaced = separator[0] == " "
+    reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=not spaced)
     numbers: list[int] = []
     rows: list[list[str]] = []
     try:
         for row in reader:
-            if not "".join(row).strip() or _COMMENT.match(row[0]):
+            if not (joined := "".join(row).strip()) or _COMMENT.match(joined if spaced else row[0]):
                 continue
+            if spaced:
+                row = _spaced_cells(row, width, separator)
             if "".join(row[width:]).strip():
                 raise csv.Error(f"{len(row)} cells under a header of {width}")
             numbers.append(header_line + reader.line_num)
@@ -97,6 +102,15 @@ def _batches(
     except csv.Error as error:
         raise InputError(f"{path}, line {header_line + reader.line_num}: {error}") from None
     yield numbers, rows
+
+
+def _spaced_cells(row: list[str], width: int, separator: str) -> list[str]:
+    """Of a row that was cut at every single space."""
+    if len(filled := list(filter(None, row))) >= width:
+        return filled
+    if separator == _PADDING or len(row) != width:
+        raise csv.Error(f"{len(filled)} cells under a header of {width}; write nan for one that is empty")
+    return row
 
 
 def _numbers(

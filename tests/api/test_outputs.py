@@ -53,7 +53,7 @@ def test_estimates_replace_only_estimates(tmp_path, name, message):
 
 
 def test_ranges_in_millimetres_give_no_estimates(tmp_path):
-    with pytest.raises(volery.InputError, match="is range in metres"):
+    with pytest.raises(volery.InputError, match=r"range is often .* is it in m"):
         volery.localize(flight_log(tmp_path / "flight.csv", 1500), tmp_path / "out.csv", start=(1.5, 0, 0))
     assert not (tmp_path / "out.csv").exists()
 

@@ -87,3 +87,27 @@ def test_times_in_milliseconds_are_refused(tmp_path):
 @pytest.mark.parametrize(("pair", "plain_filter"), [("1-2", 0.24), ("1-3", 0.22), ("2-3", 0.19)])
 def test_real_flights_are_tracked_as_well_as_by_a_plain_filter(pair, plain_filter):
     assert volery.localize(REAL_LOGS / f"miluv-{pair}.csv").to_json()["mean_error"] <= plain_filter
+
+
+def test_a_range_that_is_held_until_the_next_counts_once(tmp_path):
+    def sparse(columns):
+        columns["range"][np.arange(1200) % 20 > 0] = np.nan
+
+    def held(columns):
+        columns["range"] = np.repeat(columns["range"][::20], 20)
+
+    for change in (sparse, held):
+        write_log(tmp_path / f"{change.__name__}.csv", change=change)
+    assert (
+        volery.localize(tmp_path / "held.csv").to_json() == volery.localize(tmp_path / "sparse.csv").to_json()
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "message"),
+    [("range", 100, "is it in m"), ("leader_yaw_rate", 57.3, "rad/s"), ("own_ay", -1, "y left")],
+)
+def test_other_units_and_frames_are_refused(tmp_path, column, factor, message):
+    write_log(tmp_path / "log.csv", change=lambda columns: columns.update({column: columns[column] * factor}))
+    with pytest.raises(volery.InputError, match=message):
+        volery.localize(tmp_path / "log.csv")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
 from volery.errors import InputError
-from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN, TRUTH, FlightLog
+from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN, TRUTH, FlightLog, fresh
 from volery.tasks.follow.lag_fit import Response, fitted_lag
 from volery.tasks.follow.log_units import check_accelerations, check_sizes
 
@@ -103,7 +103,7 @@ def _fit_motion(calibration: Calibration, log: FlightLog, whole: NDArray[np.bool
         ("acceleration_noise", acceleration_noise, "m/s2", (ax, ay)),
         ("yaw_rate_noise", _scatter(t, yaw_rate), "rad/s", (yaw_rate,)),
     ):
-        if _fresh(*axes).sum() < _FEWEST_READINGS:
+        if fresh(*axes).sum() < _FEWEST_READINGS:
             calibration.missing[name] = "its columns hardly ever change, so they hold no measurement"
         else:
             calibration.add(name, noise, unit)
@@ -120,7 +120,6 @@ def _fit_motion(calibration: Calibration, log: FlightLog, whole: NDArray[np.bool
 def _fit_ranges(calibration: Calibration, log: FlightLog) -> None:
     ranges = log.get("range", np.full_like(log["t"], np.nan))
     usable = np.flatnonzero(ranges > 0)
-    usable = usable[_fresh(ranges[usable])]
     if len(usable) < _FEWEST_SAMPLES:
         calibration.missing["range_noise"] = (
             f"the log has {len(usable)} ranges, and {_FEWEST_SAMPLES} are needed"
@@ -172,26 +171,19 @@ def _fit_gaps(calibration: Calibration, log: FlightLog) -> None:
         calibration.add("outage", outages.max() * _TICK, "s, the longest silence")
 
 
-def _fresh(*axes: Floats) -> NDArray[np.bool_]:
-    """Which rows are new readings: a logger that runs faster than a sensor repeats its last one."""
-    changed = np.ones(len(axes[0]), bool)
-    changed[1:] = (np.diff(axes) != 0).any(axis=0)
-    return changed
-
-
 def _scatter(t: Floats, *axes: Floats, order: int = 6) -> float:
     """The noise on a smooth signal, from divided differences, which allow uneven times.
 
     A higher order lets less of a brisk motion through, and spreads each outlier over more samples.
     """
-    fresh = _fresh(*axes)
-    if fresh.sum() <= order:
+    new = fresh(*axes)
+    if new.sum() <= order:
         return 0.0
-    times = sliding_window_view(t[fresh], order + 1).T
+    times = sliding_window_view(t[new], order + 1).T
     weights = np.array([1 / np.delete(time - times, n, axis=0).prod(axis=0) for n, time in enumerate(times)])
     weights /= np.linalg.norm(weights, axis=0)
     return _deviation(
-        np.hstack([(weights * sliding_window_view(x[fresh], order + 1).T).sum(axis=0) for x in axes])
+        np.hstack([(weights * sliding_window_view(x[new], order + 1).T).sum(axis=0) for x in axes])
     )
 
 

@@ -12,6 +12,7 @@ from volery.engine.onboard import Onboard, split
 from volery.errors import InputError
 from volery.limits import MAX_EPISODE_SECONDS
 from volery.tasks.follow.flight_log import LEADER, OWN, TRUTH, FlightLog
+from volery.tasks.follow.log_units import check_accelerations, check_sizes
 
 Pose = tuple[float, float, float]
 
@@ -19,8 +20,6 @@ _GAP = 3.0
 """Samples further apart than this many usual intervals have a gap between them."""
 _SLOWEST_MOTION = 2.0
 """Seconds between samples of the motion, past which no filter could follow a drone."""
-_LONGEST_USUAL_RANGE = 300.0
-"""Past the reach of an ultra-wideband radio, m. Many of them log millimetres."""
 _TICKS_AT_ONCE = 500
 _DIRECTIONS = 8
 _SEARCH_SECONDS = 120.0
@@ -62,10 +61,10 @@ def localized(
         raise InputError(
             f"lasts {times[-1]:,.0f} s, past the limit of {MAX_EPISODE_SECONDS:,}; is t in seconds?"
         )
-    if (log["range"] > _LONGEST_USUAL_RANGE).sum() > (log["range"] > 0).sum() / 2:
-        raise InputError(f"most of its ranges are over {_LONGEST_USUAL_RANGE:g} m; is range in metres?")
+    check_sizes(log)
     ticks = np.arange(math.ceil(times[-1] / onboard.dt - 1e-6) + 1) * onboard.dt
     own, leader = (_resampled(times, log, names, ticks, onboard.dt) for names in (OWN, LEADER))
+    check_accelerations(log, np.isfinite(np.sum([log[name] for name in OWN], axis=0)))
     ranges = _ranges(times, log["range"], len(ticks), onboard.dt)
     replay = _Replay(onboard, genome, np.column_stack([own, np.ones(len(ticks)), ranges, leader]), ranges)
 

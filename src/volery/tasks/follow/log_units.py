@@ -4,16 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.errors import InputError
-from volery.tasks.follow.flight_log import OWN, FlightLog
+from volery.tasks.follow.flight_log import LEADER, OWN, FlightLog
 
-_USUALLY_BELOW = {
-    "own_vx": (20.0, "m/s"),
-    "own_vy": (20.0, "m/s"),
-    "own_ax": (20.0, "m/s2"),
-    "own_ay": (20.0, "m/s2"),
-    "own_yaw_rate": (3.0, "rad/s"),
-    "range": (100.0, "m"),
-}
+_MOTION_BELOW = [(20.0, "m/s")] * 2 + [(20.0, "m/s2")] * 2 + [(3.0, "rad/s")]
+_USUALLY_BELOW = {**dict(zip(OWN + LEADER, _MOTION_BELOW * 2, strict=True)), "range": (100.0, "m")}
 """What nine values in ten stay under, in any flight that a follower could be fitted to (ours)."""
 _SPAN = 0.5
 """Seconds over which a change of velocity is compared with the acceleration."""
