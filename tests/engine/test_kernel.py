@@ -124,11 +124,18 @@ def test_noise_laid_out_on_the_host_is_uniform_and_independent():
     assert np.abs(np.corrcoef(np.hstack([values[1:], values[:-1]]).T) - np.eye(8)).max() < 0.03
 
 
-def test_a_phase_may_not_change_what_it_hears():
-    with pytest.raises(InputError, match="'position' is both changed and heard"):
-        final(
-            lambda me: setattr(me, "position", me.ahead.position + 1), ["position"], start=at_places, agents=2
-        )
+def test_a_phase_hears_what_it_changes_as_it_was():
+    places = np.random.default_rng(0).normal(size=(9, 6, 3))
+
+    def step(me):
+        me.position = me.ahead.position + me.nearest(1)[0].position * 0.5 + me.gap()
+
+    found = final(step, ["position"], start=at_places, agents=6, ticks=3, scenarios=9, places=places)
+    for _ in range(3):
+        apart = np.linalg.norm(places[:, :, None] - places[:, None], axis=3) + np.diag([np.inf] * 6)
+        nearest = np.take_along_axis(places, apart.argmin(axis=2)[..., None], axis=1)
+        places = places[:, [0, 0, 1, 2, 3, 4]] + nearest * 0.5 + apart.min(axis=2)[..., None]
+    assert found["position"][0] == pytest.approx(places, abs=1e-4)
 
 
 def costly(x, y):

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine import noise
-from volery.engine.graph import Node
+from volery.engine.graph import Node, substituted
 from volery.engine.lowering import lower
 from volery.engine.program import (
     Ahead,
@@ -30,6 +30,7 @@ from volery.engine.program import (
     SquaredPathDistance,
     Tabled,
     cells_heard,
+    heard_from,
 )
 from volery.engine.pruning import sources
 from volery.engine.symbols import column, delay_steps
@@ -259,11 +260,17 @@ class ProgramBuilder:
         agent = Agent(self, self._supplied if phases is self.program.tick else ())
         returned = step(agent)
         results = agent._results()
-        for source in sources(results.values()):
-            if clash := next((cell for cell in cells_heard(source) if cell in results), None):
-                raise InputError(
-                    f"the field {clash.field!r} is both changed and heard from others in one phase"
-                )
+        heard = (cell for source in sources(results.values()) for cell in cells_heard(source))
+        # Agents run in turn, so what the phase both changes and hears is heard from a copy made before it.
+        if copies := {
+            cell: cell._replace(field=f"(heard) {cell.field}") for cell in heard if cell in results
+        }:
+            leaf = self.program.graph.leaf
+            phases.append(Phase(range(self.program.agents), {to: leaf(Own(c)) for c, to in copies.items()}))
+            new = substituted(
+                results.values(), lambda n: leaf(heard_from(n.detail, copies)) if n.op == "leaf" else None
+            )
+            results = {key: new[value] for key, value in results.items()}
         agents = range(self.program.agents) if agents is None else agents
         earlier = {key for phase in phases if set(phase.agents) & set(agents) for key in phase.results}
         if line := next((key for key in results if isinstance(key, Delayed) and key in earlier), None):

@@ -1,6 +1,7 @@
 """An episode as data: phases that each agent runs in turn, and where the values that they read come from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -131,6 +132,19 @@ def cells_heard(source: Source) -> tuple[Cell, ...]:
         case SquaredGap(place) | SquaredPathDistance(place):
             return place
     return ()
+
+
+def heard_from(source: Source, copies: Mapping[Cell, Cell]) -> Source:
+    """The same source, reading these copies of other agents' cells."""
+    match source:
+        case Ahead(cell):
+            return Ahead(copies.get(cell, cell))
+        case Neighbour(cell, search, rank):
+            place = tuple(copies.get(part, part) for part in search.place)
+            return Neighbour(copies.get(cell, cell), replace(search, place=place), rank)
+        case SquaredGap(place) | SquaredPathDistance(place):
+            return replace(source, place=tuple(copies.get(part, part) for part in place))
+    return source
 
 
 @dataclass(frozen=True)
