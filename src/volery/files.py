@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -77,6 +78,12 @@ def replacing(path: Path) -> Iterator[Path]:
 def is_scratch(path: Path) -> bool:
     """Whether this is what a killed `replacing` left behind."""
     return path.name.startswith(_SCRATCH)
+
+
+def copy_if_missing(file: Path, copy: Path) -> None:
+    if not copy.exists():
+        with replacing(copy) as scratch:
+            shutil.copyfile(file, scratch)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -45,3 +45,16 @@ def test_programs_are_given_as_text():
 def test_bad_genomes_are_refused(flock, genomes, message):
     with pytest.raises(volery.InputError, match=message):
         flock.score(genomes)
+
+
+def test_saving_replaces_only_a_controller_and_brings_the_tasks_files(tmp_path):
+    (path := tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n9,3,0")
+    (other := tmp_path / "town.json").write_text('{"type": "CityJSON"}')
+    problem = volery.Problem("follow", settings={"task.duration": 1, "task.leader": str(path)})
+    with pytest.raises(volery.InputError, match="already holds something else"):
+        problem.save(problem.space.start, other)
+    assert other.read_text() == '{"type": "CityJSON"}'
+    for _ in range(2):
+        saved = problem.save(problem.space.start, tmp_path / "out" / "best.json")
+    path.unlink()
+    assert volery.evaluate(saved, trials=2)[0].broken_trials == 0

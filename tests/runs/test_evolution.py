@@ -247,3 +247,16 @@ def test_the_other_followers_learn(preset, tmp_path):
     metric = "range_score" if preset == "follow-preliminary" else "merit"
     _, gain = volery.evaluate(first, last, trials=1024, metrics=[metric])
     assert gain.differences[metric].low > 0
+
+
+def test_a_lengthened_run_does_not_pass_its_old_champion_off_as_its_result(whole, tmp_path, monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    run = shutil.copytree(whole, tmp_path / "run")
+    monkeypatch.setattr(evolution.Evolution, "_contest", stop)
+    with pytest.raises(KeyboardInterrupt):
+        evolve(run, {"search.generations": 31}, resume=True)
+    with pytest.raises(volery.InputError, match=r"unfinished run.*controller\.json"):
+        volery.show(run)
+    assert volery.show(run / "controller.json") == volery.show(whole)

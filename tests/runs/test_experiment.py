@@ -153,3 +153,28 @@ def test_each_controller_flies_its_own_task_and_is_compared_only_with_its_like(t
     assert not other.differences and sorted(other.to_json()["unlike"]) == ["task.lag", "task.leader"]
     _, together = flown(a, "builtin:weave", on=tmp_path / "mine.toml")
     assert together.differences and together.metrics != other.metrics
+
+
+def test_from_a_runs_own_file_a_controller_still_follows_its_task(tmp_path):
+    brief = {"search.generations": 1, "task.duration": 1, "task.controller.filter.velocity_noise": 0.1}
+    volery.evolve("follow", tmp_path, settings=brief, report=False)
+    changes = {"task.max_speed": 1.5, "task.range_noise": 0.4, "task.velocity_noise": 0.3}
+    follower = Experiment.load(tmp_path / "experiment.toml", changes).stages[-1].task.controller
+    assert (follower.max_speed, follower.filter.range_noise, follower.filter.velocity_noise) == (
+        1.5,
+        0.4,
+        0.1,
+    )
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "# Experiment: Lawnmower",
+        "# experiment: lawnmower  # Koza's",
+        "# experiment: lawnmower\n# experiment: no good",
+    ],
+)
+def test_a_programs_heading_is_read_as_people_type_it(tmp_path, heading):
+    (tmp_path / "program.txt").write_text(f"{heading}\nmow")
+    assert volery.show(tmp_path / "program.txt").startswith("# experiment: lawnmower\nmow")

@@ -50,7 +50,8 @@ def edited(tmp_path, monkeypatch):
         (FLY, "self.fly(me, self.dtt)", None, "Did you mean 'dt'"),
         (FLY, "self.fly(me)", None, "TypeError.*'dt'"),
         (FLY, "self.fly(me, self.dt", None, "never closed"),
-        (FLY, "me.position = me.ahead.position + me.command", "def move", "both changed and heard"),
+        (FLY, "self.hover(me, [0, 0, 1])", None, "flies level"),
+        ("return errors", 'return {"my error": 1}', "def sense", "the name 'my error'"),
         (FLY, "me.heading = me.delayed('a', me.tick, -1)", None, "whole number of steps.* not -1"),
         (FLY, "me.heading = me.delayed('a', me.tick, 2.5)", None, "whole number of steps.* not 2.5"),
         (FLY, "me.heading = me.delayed('a', me.tick, 2) + me.delayed('a', 1, 2)", None, "two values"),
@@ -174,3 +175,19 @@ def test_columns_and_measures_are_checked_before_any_work(edited, method, messag
     with pytest.raises(volery.InputError, match=rf"formation.py, line \d+: .*{message}"):
         volery.evolve("formation.toml")
     assert not Path("runs").exists()
+
+
+def test_a_mishap_counts_once_however_large(edited):
+    edited("formation", "cost(error)", "volery.mishap(2 * (me.uniform('luck') < 0.1))")
+    Path("formation.py").write_text("import volery\n" + Path("formation.py").read_text())
+    scores = volery.Problem("formation.toml", settings={"task.duration": 0.1})
+    assert set(next(iter(scores.score([scores.space.start], trials=50).values()))[0]) == {0, 1}
+
+
+def test_a_file_needs_no_ending_to_be_kept_with_its_run(edited, tmp_path):
+    edited("formation", "noise: float", "goal: Path | None = None\n    noise: float")
+    Path("formation.py").write_text("from pathlib import Path\n" + Path("formation.py").read_text())
+    Path("goal").write_text("north")
+    brief = {"search.generations": 1, "task.duration": 0.1, "task.goal": "goal"}
+    volery.evolve("formation.toml", "run", settings=brief, **QUIET)
+    assert Path("run/inputs/goal").read_text() == "north"

@@ -1,6 +1,7 @@
 """`evaluate`."""
 
 from collections.abc import Sequence
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 
@@ -8,10 +9,10 @@ from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_sim
 from volery.errors import InputError
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
-from volery.runs.controller import entrants
+from volery.runs.controller import Entrant, entrants
 from volery.runs.evaluation import chosen_metrics, evaluated
 from volery.runs.grid import Grid, grid_points
-from volery.runs.layers import Overrides, dotted
+from volery.runs.layers import Overrides, Table, dotted
 from volery.runs.plan import MAX_TRIALS
 
 
@@ -46,16 +47,23 @@ def evaluate(
     metrics = [metrics] if isinstance(metrics, str) else metrics
     if plot is not None:
         plot_format(Path(plot))
-    points = [(point, entrants(controllers, on, dotted(settings) | point)) for point in grid_points(grid)]
-    tasks = [entrant.task for _, field in points for entrant in field]
+    points = grid_points(grid)
+
+    def field_at(point: Table) -> list[Entrant]:
+        return entrants(controllers, on, dotted(settings) | point)
+
+    first = field_at(points[0])
+    tasks = [entrant.task for entrant in first]
     with chosen_simulator(
         tasks, threads=threads, device=device, cluster=cluster, simulator=simulator
     ) as flier:
-        for task in tasks:
-            chosen_metrics(task, metrics, simulator=flier)
+        # A fault in any point shows before the first flies. A task holds megabytes of equations, so none is kept.
+        for field in chain([first], map(field_at, points[1:])):
+            for entrant in field:
+                chosen_metrics(entrant.task, metrics, simulator=flier)
         flown = [
             result
-            for point, field in points
+            for point, field in zip(points, chain([first], map(field_at, points[1:])), strict=True)
             for result in evaluated(
                 field, flier, trials=trials, seed=seed, metrics=metrics, settings=point, progress=progress
             )

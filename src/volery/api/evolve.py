@@ -11,11 +11,11 @@ from volery.api.report import closing_report
 from volery.errors import InputError, Interrupted
 from volery.files import write_text
 from volery.reporting.notebook import Scores
-from volery.runs.controller import CONTROLLER_FILE, Entrant, controller_text
+from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Entrant, controller_text
 from volery.runs.evaluation import evaluated
 from volery.runs.evolution import Evolution, check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
-from volery.runs.folder import SCORES_FILE, RunFolder, claimed, new_folder
+from volery.runs.folder import RunFolder, claimed, new_folder
 from volery.runs.layers import Overrides
 from volery.runs.progress import Advance, progress_bar
 from volery.runs.record import RunRecord

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.errors import InputError
-from volery.files import write_text
 from volery.mistakes import explained
-from volery.runs.controller import controller_text
+from volery.runs.controller import save_controller
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment
 from volery.runs.layers import Overrides
@@ -69,10 +68,13 @@ class Problem:
             return self._simulator.score(self.task, self._rows(genomes), scenarios, names)
 
     def save(self, genome: ArrayLike | str, path: str | Path, about: str = "") -> Path:
-        """Write a controller file, for `evaluate`, `simulate`, `export` and the rest."""
+        """Write a controller file, for `evaluate`, `simulate`, `export` and the rest.
+
+        It replaces only an earlier one. Any file that the task reads is copied to inputs/ beside it.
+        """
         if Path(path).suffix.lower() != ".json":
             raise InputError(f"{path}: should end in .json")
-        write_text(Path(path), controller_text(self.task, self._rows([genome])[0], about))
+        save_controller(Path(path), self.task, self._rows([genome])[0], about)
         return Path(path)
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from volery.engine.agent import Agent
+from volery.engine.symbols import column
 from volery.errors import InputError
 from volery.models.autopilot import LEAST_LAG, piloted, steps_in
 from volery.models.planar import clip, rotation, wrapped
@@ -54,6 +55,8 @@ class Vehicle(Settings):
         self, me: Agent, position: ca.SX, heading: ca.SX | float = 0.0, yaw_rate: ca.SX | float = 0.0
     ) -> None:
         """Start at rest. A drone keeps up its `yaw_rate` if `fly` is told that it is `turning`."""
+        if column(position).numel() != 2:
+            raise InputError("a Vehicle flies level, so its position should be two numbers, east and north")
         me.position, me.heading, me.yaw_rate = position, heading, yaw_rate
         me.velocity = me.acceleration = me.command = ca.SX.zeros(2)
         me.lag = self.lag * me.uniform("lag", 1 - self.lag_spread, 1 + self.lag_spread)

@@ -11,7 +11,7 @@ from volery.files import replacing
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import axis_label, metric_title, on_axis, point_label
 from volery.runs.evaluation import Result
-from volery.runs.experiment import BUILTIN
+from volery.runs.layers import BUILTIN
 from volery.tasks.charts import Chart, Intervals, Row, Series, Trend
 
 _BASELINE_COLOUR = 6

@@ -10,7 +10,8 @@ from volery.reporting.thinning import smoothed, smoothing_note, smoothing_window
 from volery.reporting.wording import axis_label, counted, listed
 from volery.runs.checkpoint import Columns
 from volery.runs.evaluation import Result
-from volery.runs.experiment import BUILTIN, Stage
+from volery.runs.experiment import Stage
+from volery.runs.layers import BUILTIN
 from volery.runs.record import RunRecord
 from volery.tasks.charts import (
     Chart,

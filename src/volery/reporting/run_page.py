@@ -21,7 +21,8 @@ from volery.reporting.pages import (
 from volery.reporting.replay import replay_data
 from volery.reporting.wording import standing
 from volery.runs.evaluation import evaluation_scenarios
-from volery.runs.experiment import BUILTIN, EXPERIMENT_FILE
+from volery.runs.experiment import EXPERIMENT_FILE
+from volery.runs.layers import BUILTIN
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
 from volery.runs.verdict import Verdict, judged

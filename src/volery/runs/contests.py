@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from volery.runs.checkpoint import Columns, Shortlist
 from volery.runs.controller import Controller
-from volery.runs.experiment import BUILTIN, Experiment
+from volery.runs.experiment import Experiment
+from volery.runs.layers import BUILTIN
 from volery.runs.plan import Contest
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import gains

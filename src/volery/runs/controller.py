@@ -12,10 +12,10 @@ from typing import Any
 from numpy.typing import NDArray
 
 from volery.errors import InputError, suggestion
-from volery.files import read_json, read_text
+from volery.files import copy_if_missing, read_json, read_text, write_text
 from volery.runs import layers
-from volery.runs.experiment import BUILTIN, Experiment, check_format, section_of, table_of
-from volery.runs.layers import Overrides, Table
+from volery.runs.experiment import Experiment, check_format, section_of, table_of
+from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT
 from volery.runs.plugins import users_file
 from volery.settings import Settings
@@ -24,6 +24,9 @@ from volery.tasks.task import Task
 from volery.validation import naming, validated
 
 CONTROLLER_FILE = "controller.json"
+CHECKPOINT_FILE = "checkpoint.npz"
+SCORES_FILE = "scores.json"
+"""A run writes it last, and removes it when it is lengthened."""
 INPUTS = Path("inputs")
 """Where, beside a run's controller, the files that its task reads are kept."""
 
@@ -84,10 +87,9 @@ class Controller:
             path = _located(source)
             if path.suffix.lower() != ".json":
                 text = read_text(path)
-                heading = {key.lower(): value for key, value in _HEADING.findall(text)}
-                return cls(
-                    source, heading.get("about", ""), None, heading.get("experiment"), text, path.parent
-                )
+                heading = {key.lower(): value for key, value in reversed(_HEADING.findall(text))}
+                preset = heading.get("experiment", "").partition("#")[0].strip().lower()
+                return cls(source, heading.get("about", ""), None, preset or None, text, path.parent)
         with naming(source if source.startswith(BUILTIN) else path):
             data = read_json(path)
             check_format(data if isinstance(data, dict) else {})
@@ -175,6 +177,11 @@ def _located(source: str) -> Path:
         raise InputError(
             f"holds no {CONTROLLER_FILE}; if it is an unfinished run, finish it with evolve --resume"
         )
+    if (path / CHECKPOINT_FILE).exists() and not (path / SCORES_FILE).exists():
+        raise InputError(
+            f"is an unfinished run; finish it with evolve --resume, or name {path / CONTROLLER_FILE}, "
+            "the last champion that it picked"
+        )
     if path.is_file() and path.suffix.lower() == ".toml":
         raise InputError("is an experiment, not a controller; evolve it, or give it to --on")
     return path / CONTROLLER_FILE if path.is_dir() else path
@@ -190,6 +197,28 @@ def controller_text(task: Task, genome: NDArray[Any], about: str = "") -> str:
     )
     # A row of numbers reads best on one line. A real line break is never inside a JSON string.
     return re.sub(r"\[\n[-+\d\s.,e]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"
+
+
+def save_controller(path: Path, task: Task, genome: NDArray[Any], about: str) -> None:
+    """Outside a run, with the files that its task reads. Nothing but an earlier controller is written over."""
+    if path.exists():
+        try:
+            Controller.load(path)
+        except InputError:
+            raise InputError(f"{path}: already holds something else; choose another file") from None
+    copies = {
+        path.parent / INPUTS / file.name: file
+        for _, file in task
+        if isinstance(file, Path) and file.is_file()
+    }
+    for copy, file in copies.items():
+        if copy.exists() and not filecmp.cmp(copy, file, shallow=False):
+            raise InputError(
+                f"{copy}: differs from the {file.name} that this task reads; choose another folder"
+            )
+    for copy, file in copies.items():
+        copy_if_missing(file, copy)
+    write_text(path, controller_text(task, genome, about))
 
 
 def program_heading(stored: Controller, task: Task) -> str:

@@ -78,7 +78,7 @@ def chosen_metrics(
     known = simulator.metrics(task) if isinstance(simulator, OutsideSimulator) else task.metrics()
     for name in set(names or ()) - known.keys():
         raise InputError(f"{key}: {name!r} is unknown. {suggestion(name, known)}")
-    return {name: known[name] for name in names or known if names or known[name].reported}
+    return {name: known[name].plain() for name in names or known if names or known[name].reported}
 
 
 def evaluation_scenarios(seed: int, count: int, first: int = 0) -> Scenarios:

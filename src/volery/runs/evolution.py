@@ -11,8 +11,9 @@ from volery.errors import InputError
 from volery.runs import contests
 from volery.runs.checkpoint import Checkpoint, Shortlist
 from volery.runs.evaluation import chosen_metrics
-from volery.runs.experiment import BUILTIN, Experiment, Stage
+from volery.runs.experiment import Experiment, Stage
 from volery.runs.folder import RANKINGS, RunFolder
+from volery.runs.layers import BUILTIN
 from volery.runs.plan import Contest
 from volery.runs.progress import Advance
 from volery.runs.simulator import Simulator

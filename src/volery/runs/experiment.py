@@ -12,7 +12,7 @@ from volery.errors import InputError, suggestion
 from volery.files import read_toml
 from volery.mistakes import explained
 from volery.runs import layers
-from volery.runs.layers import Overrides, Table
+from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan
 from volery.search.base import Search
 from volery.settings import Settings
@@ -20,7 +20,6 @@ from volery.tasks import catalog
 from volery.tasks.task import Task
 from volery.validation import naming, validated
 
-BUILTIN = "builtin:"
 EXPERIMENT_FILE = "experiment.toml"
 _SECTIONS = tuple(layers.NAMING_KEYS)
 _CHANGES = {"task": "task", "training": "task", "search": "search"}
@@ -58,6 +57,8 @@ class Experiment:
     task: Task
     search: Search[Any]
     stages: tuple[Stage, ...]
+    inferred: Table
+    """The controller's settings that were left to follow the task's."""
 
     @classmethod
     def load(cls, source: str | Path, overrides: Overrides = None, seed: int | None = None) -> "Experiment":
@@ -70,21 +71,21 @@ class Experiment:
     def resolve(cls, name: str, tables: Table) -> "Experiment":
         plan = validated(Plan, tables)
         task, search = (section_of(section, getattr(plan, section)) for section in _SECTIONS)
+        inferred = _inferred(task.controller, plan.task.get("controller", {}))
         plan = plan.model_copy(update={"task": table_of(task), "search": table_of(search)})
         plans = plan.stages or (StagePlan(name="evolution"),)
         spans = _spans(plans, plan.planned_generations or search.generations, search.generations)
         _check_names(plan, plans)
-        return cls(
-            name, plan, task, search, tuple(_stage(plan, *pair) for pair in zip(plans, spans, strict=True))
-        )
+        stages = tuple(_stage(plan, *pair) for pair in zip(plans, spans, strict=True))
+        return cls(name, plan, task, search, stages, {"task": {"controller": inferred}})
 
     def tasks(self) -> list[Task]:
         """Every task that a run flies."""
         return [task for s in self.stages for task in (s.task, s.training, *(r.task for r in s.rankings))]
 
     def tables(self, move: Callable[[Path], Path] = lambda file: file) -> Table:
-        """Every setting, with each file that it names where `move` puts it."""
-        tables, whole = table_of(self.plan), table_of(self.plan)
+        """Every setting but the inferred, with each file that it names where `move` puts it."""
+        tables, whole = layers.without(table_of(self.plan), self.inferred), table_of(self.plan)
         for part in (tables, *tables["stages"], *tables["rankings"]):
             for key, section in ((key, section) for key, section in _CHANGES.items() if key in part):
                 files = layers.files_named(
@@ -98,6 +99,15 @@ class Experiment:
 
 def table_of(settings: Settings) -> Table:
     return settings.model_dump(mode="json", exclude_none=True, serialize_as_any=True)
+
+
+def _inferred(settings: Settings, given: Table) -> Table:
+    fields = type(settings).model_fields
+    return {
+        name: _inferred(value, given.get(name, {})) if isinstance(value, Settings) else value
+        for name, value in settings
+        if isinstance(value, Settings) or (fields[name].default is None and name not in given)
+    }
 
 
 def section_of(section: str, table: Table) -> Any:

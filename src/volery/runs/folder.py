@@ -14,19 +14,17 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from volery.errors import InputError
-from volery.files import check_size, is_scratch, read_toml, replacing, write_text
+from volery.files import check_size, copy_if_missing, is_scratch, read_toml, write_text
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
-from volery.runs.controller import INPUTS
+from volery.runs.controller import CHECKPOINT_FILE, INPUTS, SCORES_FILE
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed
 from volery.runs.experiment_text import experiment_text
 from volery.tables import write_table
 from volery.validation import naming
 
-CHECKPOINT_FILE = "checkpoint.npz"
 HISTORY_FILE = "history.csv"
 EVALUATIONS_FILE = "evaluations.csv"
-SCORES_FILE = "scores.json"
 RANKINGS = Path("rankings")
 SETTING_PREFIX = "setting-"
 """Of the folders in a sweep's."""
@@ -134,9 +132,9 @@ class RunFolder:
         text = experiment_text(experiment, experiment.tables(kept_as))
         write_text(self.path / EXPERIMENT_FILE, text)
         for copy, file in files.items():
-            if not (self.path / copy).exists():
-                with replacing(self.path / copy) as scratch:
-                    shutil.copyfile(file, scratch)
+            copy_if_missing(file, self.path / copy)
+        if checkpoint.generation < experiment.search.generations:
+            (self.path / SCORES_FILE).unlink(missing_ok=True)
         return experiment, replace(checkpoint, origin={EXPERIMENT_FILE: text, **digests})
 
     def stored_tables(self) -> layers.Table:
@@ -149,6 +147,10 @@ class RunFolder:
     def _continued(self, experiment: Experiment, tables: layers.Table, begun_as: str | None) -> Experiment:
         begun = tomllib.loads(begun_as) if begun_as else self.stored_tables()
         stored, wanted = layers.flattened(begun), layers.flattened(tables)
+        # A value that was once given may now be inferred.
+        wanted |= {
+            key: value for key, value in layers.flattened(experiment.inferred).items() if key in stored
+        }
 
         def compare(keys: Set[str]) -> None:
             for key in sorted(keys - _FREE_TO_CHANGE):

@@ -19,6 +19,7 @@ Table = dict[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str] | None
 """Dotted keys with their values, or texts of the form `KEY=VALUE`."""
 
+BUILTIN = "builtin:"
 NAMING_KEYS = {"task": "name", "search": "algorithm"}
 
 
@@ -149,12 +150,11 @@ def files_named(section: str, table: Table, schema: type[Settings] | None) -> di
     key = NAMING_KEYS[section]
     files = {key: file} if (file := users_file(table.get(key))) else {}
     for name, field in schema.model_fields.items() if schema else ():
-        value = table.get(name)
-        if (
-            isinstance(value, str | Path)
-            and Path(value).suffix
-            and Path in (field.annotation, *get_args(field.annotation))
-        ):
+        value, kinds = table.get(name), set(get_args(field.annotation) or [field.annotation]) - {type(None)}
+        if Path not in kinds or not isinstance(value, str | Path) or str(value).startswith(BUILTIN):
+            continue
+        # Where a setting takes a word too, a file is told by its ending.
+        if Path(value).suffix or kinds == {Path}:
             files[name] = Path(value)
     return files
 

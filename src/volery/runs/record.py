@@ -14,9 +14,9 @@ from volery.errors import InputError
 from volery.files import read_text, read_toml
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns
-from volery.runs.controller import CONTROLLER_FILE, Controller, Entrant
+from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Controller, Entrant
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
-from volery.runs.folder import CHECKPOINT_FILE, EVALUATIONS_FILE, HISTORY_FILE, RANKINGS, SCORES_FILE
+from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
 from volery.runs.plugins import users_file
 from volery.validation import naming
 
@@ -96,7 +96,7 @@ class RunRecord:
         history = read_history(path) if ended or (path / HISTORY_FILE).exists() else {}
         done = len(history.get("generation", ()))
         # A finished run that was lengthened still holds its earlier champion.
-        finished = ended and done >= experiment.search.generations
+        finished = (path / SCORES_FILE).exists() and done >= experiment.search.generations
         task = None if other is None else other.stages[-1].task
         champion = None
         if finished:

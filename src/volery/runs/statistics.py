@@ -56,7 +56,7 @@ def paired_difference(values: NDArray[np.float64], others: NDArray[np.float64], 
 
 def _outcomes(values: NDArray[np.float64], metric: Metric) -> NDArray[np.float64]:
     """A trial that broke down counts as the bad outcome."""
-    return np.where(np.isfinite(values), values, float(metric.better == "lower"))
+    return np.where(np.isfinite(values), values != 0, float(metric.better == "lower"))
 
 
 def _student(values: NDArray[np.float64]) -> tuple[float, float | None, float | None]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from volery.errors import InputError
 from volery.files import read_json
+from volery.runs.controller import SCORES_FILE
 from volery.runs.experiment_text import inline
-from volery.runs.folder import SCORES_FILE
 from volery.runs.statistics import gains
 from volery.runs.sweep import Manifest, SweepFolder
 from volery.tables import write_table
@@ -24,7 +24,7 @@ RESULTS_FILE = "results.csv"
 COMPARISONS_FILE = "comparisons.csv"
 SIGNIFICANCE = 0.05
 _MOST_ORDERS = 4000
-"""Up to seven runs against seven, every order of tied runs is counted."""
+"""Up to seven runs against seven, every order of the runs is counted."""
 _MOST_PAIRED = 8
 """With more settings than this, each is compared only with the first."""
 
@@ -50,14 +50,23 @@ class Comparison:
     """Adjusted for the number of comparisons on this metric."""
 
 
-def _rank_test(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> Any:
-    from scipy.stats import PermutationMethod, mannwhitneyu, rankdata
+@cache
+def _choices(runs: int, ours: int) -> NDArray[np.intp]:
+    return np.array(list(combinations(range(runs), ours)))
 
-    ranks, method = rankdata(np.concatenate([ours, theirs])), "auto"
-    # Given ties, SciPy would use a normal approximation, which finds differences that so few runs cannot show.
-    if len(set(ranks)) < len(ranks) and math.comb(len(ranks), len(ours)) <= _MOST_ORDERS:
-        method = PermutationMethod(_MOST_ORDERS) if min(len(ours), len(theirs)) > 1 else "exact"
-    return mannwhitneyu(ranks[: len(ours)], ranks[len(ours) :], method=method)
+
+def _rank_test(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> tuple[float, float]:
+    """The share of pairs that `ours` wins, and the p value."""
+    from scipy.stats import mannwhitneyu, rankdata
+
+    ranks = rankdata(np.concatenate([ours, theirs]))
+    own, others = np.split(ranks, [len(ours)])
+    wins = (own.sum() - len(own) * (len(own) + 1) / 2) / (len(own) * len(others))
+    if math.comb(len(ranks), len(own)) > _MOST_ORDERS:
+        return wins, np.nan_to_num(mannwhitneyu(own, others).pvalue, nan=1)
+    # Given ties, SciPy approximates, and finds differences that so few runs cannot show; its exact way is slow.
+    sums = ranks[_choices(len(ranks), len(own))].sum(axis=1)
+    return wins, min(1, 2 * (sums <= own.sum()).mean(), 2 * (sums >= own.sum()).mean())
 
 
 def compared(name: str, metric: Metric, samples: Sequence[NDArray[np.float64]]) -> list[Comparison]:
@@ -72,12 +81,7 @@ def compared(name: str, metric: Metric, samples: Sequence[NDArray[np.float64]]) 
         return []
     chances, ps = np.empty((2, len(pairs)))
     for place, (other, own) in enumerate(pairs):
-        ours, theirs = gains(samples[own], metric), gains(samples[other], metric)
-        test = _rank_test(ours, theirs)
-        chances[place], ps[place] = (
-            test.statistic / (len(ours) * len(theirs)),
-            np.nan_to_num(test.pvalue, nan=1),
-        )
+        chances[place], ps[place] = _rank_test(gains(samples[own], metric), gains(samples[other], metric))
     order, adjusted = np.argsort(ps), np.empty(len(ps))
     adjusted[order] = np.minimum(np.maximum.accumulate(ps[order] * np.arange(len(ps), 0, -1)), 1)
     return [

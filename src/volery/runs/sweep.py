@@ -10,9 +10,10 @@ from pydantic import Field
 
 from volery.errors import InputError
 from volery.files import read_json, write_text
+from volery.runs.controller import SCORES_FILE
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, check_format
-from volery.runs.folder import SCORES_FILE, SETTING_PREFIX, RunFolder
+from volery.runs.folder import SETTING_PREFIX, RunFolder
 from volery.runs.layers import Table
 from volery.runs.plan import FORMAT
 from volery.runs.record import read_history
@@ -50,11 +51,7 @@ class Manifest(Settings):
         cls, points: Sequence[Table], experiments: Sequence[Experiment], seeds: int, arguments: Sequence[str]
     ) -> "Manifest":
         tasks = [experiment.stages[-1].task for experiment in experiments]
-        metrics = {
-            name: Metric(metric.meaning, metric.better, metric.unit, metric.binary)
-            for task in tasks
-            for name, metric in chosen_metrics(task, None).items()
-        }
+        metrics = {name: metric for task in tasks for name, metric in chosen_metrics(task, None).items()}
         for name in metrics.keys() & {"setting", "seed"}:
             raise InputError(f"a sweep's table has its own column {name!r}; give the metric another name")
         return cls(
@@ -112,6 +109,10 @@ class SweepFolder:
             self._write(manifest)
         # Each setting keeps its experiment as a run would, which refuses any change but a longer budget.
         begun = [RunFolder(self.setting(n)).begin(experiment)[0] for n, experiment in enumerate(experiments)]
+        if (planned := begun[0].plan.planned_generations) and len(begun[0].stages) > 1:
+            # A lengthened sweep keeps the stages of its first budget, and so must one that repeats it.
+            arguments = (*manifest.arguments, "--set", f"planned_generations={planned}")
+            manifest = manifest.model_copy(update={"arguments": arguments})
         self._write(manifest)
         return begun
 
@@ -122,8 +123,6 @@ class SweepFolder:
         for seed in manifest.all_seeds:
             for number, experiment in enumerate(experiments):
                 if not self.is_finished(number, seed, experiment.search.generations):
-                    # Or a kill just after a lengthened run's last generation would leave it looking finished.
-                    (self.run(number, seed) / SCORES_FILE).unlink(missing_ok=True)
                     # The seeds share their tasks, and so the compiled kernels.
                     plan = experiment.plan.model_copy(update={"seed": seed})
                     yield self.run(number, seed), replace(experiment, plan=plan)

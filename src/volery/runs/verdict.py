@@ -9,7 +9,7 @@ import numpy as np
 
 from volery.runs.controller import Controller, Entrant
 from volery.runs.evaluation import Result, chosen_metrics, evaluation_scenarios, summarised
-from volery.runs.experiment import BUILTIN
+from volery.runs.layers import BUILTIN
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import gains
 from volery.tasks import catalog

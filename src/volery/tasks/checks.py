@@ -19,8 +19,10 @@ _TRACED = ("t", "drone", "x", "y", "z")
 
 
 def named_values(method: str, returned: Any) -> Mapping[str, Any]:
-    if not isinstance(returned, Mapping) or not all(str(name).isidentifier() for name in returned):
+    if not isinstance(returned, Mapping):
         raise InputError(f'{method} should return a dict of named values, such as {{"name": value}}')
+    for name in (name for name in returned if not str(name).isidentifier()):
+        raise InputError(f"{method} returns the name {name!r}; use only letters, digits and _, as in Python")
     return returned
 
 

@@ -54,7 +54,7 @@ def cost(value: Any) -> Tally:
 
 def mishap(condition: Any) -> Tally:
     """1 if the condition ever holds for any drone."""
-    return Tally(condition, "max", "lower", binary=True)
+    return Tally(column(condition) != 0, "max", "lower", binary=True)
 
 
 def _check_tally(name: str, tally: Any) -> None:

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
@@ -35,6 +35,10 @@ class Metric:
     """False for one that is computed only when named, such as a shaped objective."""
     required: float | None = None
     """For a rate that the user has asked for: the least that will do. A grid says where it is first met."""
+
+    def plain(self) -> "Metric":
+        """Without what a subclass adds to compute it, which would keep a whole task in memory."""
+        return Metric(*(getattr(self, part.name) for part in fields(Metric)))
 
 
 @dataclass(frozen=True)
