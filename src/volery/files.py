@@ -75,6 +75,16 @@ def replacing(path: Path) -> Iterator[Path]:
             scratch.unlink()
 
 
+def check_writable(path: Path) -> None:
+    """Begin to write, and give up, before work whose result would otherwise be lost."""
+
+    class GivenUpError(Exception): ...
+
+    with suppress(GivenUpError), replacing(path) as scratch:
+        scratch.write_bytes(b"\0")
+        raise GivenUpError
+
+
 def is_scratch(path: Path) -> bool:
     """Whether this is what a killed `replacing` left behind."""
     return path.name.startswith(_SCRATCH)

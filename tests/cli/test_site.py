@@ -46,7 +46,7 @@ def test_a_name_stays_text_in_the_drawing(tmp_path):
     ("options", "message"),
     [
         ({"out": "site.bmp"}, r"should end in \.png or \.svg or \.pdf"),
-        ({"settings": "search.population=3"}, "only the task's settings"),
+        ({"settings": "search.population=3"}, "only task settings"),
         ({"settings": "task.surface=glass"}, "surfaces"),
     ],
 )

@@ -1,19 +1,22 @@
 """`evaluate`."""
 
-from collections.abc import Sequence
-from itertools import chain
+import gc
+from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
 from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_simulator
 from volery.errors import InputError
+from volery.files import check_writable
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
 from volery.runs.controller import Entrant, entrants
 from volery.runs.evaluation import chosen_metrics, evaluated
 from volery.runs.grid import Grid, grid_points
-from volery.runs.layers import Overrides, Table, dotted
+from volery.runs.layers import Overrides, dotted
 from volery.runs.plan import MAX_TRIALS
+
+_POINTS_BETWEEN_COLLECTIONS = 8
 
 
 def evaluate(
@@ -47,23 +50,29 @@ def evaluate(
     metrics = [metrics] if isinstance(metrics, str) else metrics
     if plot is not None:
         plot_format(Path(plot))
+        check_writable(Path(plot))
     points = grid_points(grid)
+    first = entrants(controllers, on, dotted(settings) | points[0])
 
-    def field_at(point: Table) -> list[Entrant]:
-        return entrants(controllers, on, dotted(settings) | point)
+    def fields() -> Iterator[list[Entrant]]:
+        """A task holds megabytes of equations, in cycles, so each is made when it is needed and then let go."""
+        yield first
+        for number, point in enumerate(points[1:], 1):
+            if number % _POINTS_BETWEEN_COLLECTIONS == 0:
+                gc.collect()
+            yield entrants(controllers, on, dotted(settings) | point)
 
-    first = field_at(points[0])
     tasks = [entrant.task for entrant in first]
     with chosen_simulator(
         tasks, threads=threads, device=device, cluster=cluster, simulator=simulator
     ) as flier:
-        # A fault in any point shows before the first flies. A task holds megabytes of equations, so none is kept.
-        for field in chain([first], map(field_at, points[1:])):
+        # A fault in any point shows before the first flies.
+        for field in fields():
             for entrant in field:
                 chosen_metrics(entrant.task, metrics, simulator=flier)
         flown = [
             result
-            for point, field in zip(points, chain([first], map(field_at, points[1:])), strict=True)
+            for point, field in zip(points, fields(), strict=True)
             for result in evaluated(
                 field, flier, trials=trials, seed=seed, metrics=metrics, settings=point, progress=progress
             )

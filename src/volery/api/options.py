@@ -7,7 +7,10 @@ from contextlib import contextmanager
 from volery.engine.compute import Compute, available_cores
 from volery.errors import InputError, missing_extra, suggestion
 from volery.mistakes import explained
+from volery.runs.evaluation import evaluation_scenarios
+from volery.runs.plan import MAX_TRIALS
 from volery.runs.simulator import BuiltinSimulator, Simulator, check_device
+from volery.scenarios import Scenarios
 from volery.tasks.task import Task
 
 _MAX_THREADS = 4096
@@ -23,6 +26,13 @@ def check_range(option: str, value: int, least: int, most: int) -> None:
 
 def check_seed(seed: int) -> None:
     check_range("seed", seed, 0, 2**63 - 1)
+
+
+def chosen_scenario(trial: int, seed: int) -> Scenarios:
+    """The one that `evaluate` counts as `trial` with this seed."""
+    check_range("trial", trial, 0, MAX_TRIALS - 1)
+    check_seed(seed)
+    return evaluation_scenarios(seed, 1, first=trial)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """`Problem`: genomes in, scores out."""
 
+import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -43,6 +44,8 @@ class Problem:
         self.metrics = self.task.metrics()
         """Each says whether "higher" or "lower" is `better`."""
         self._open = ExitStack()
+        # At the latest as Python exits, while the modules that closing needs are still whole.
+        weakref.finalize(self, self._open.close)
         self._simulator = self._open.enter_context(
             chosen_simulator([self.task], threads=threads, device=device, cluster=cluster)
         )

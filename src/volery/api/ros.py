@@ -2,19 +2,16 @@
 
 import importlib.util
 import json
-from contextlib import suppress
 from os import PathLike, fspath
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from volery.api.options import check_range, check_seed
+from volery.api.options import check_range, chosen_scenario
 from volery.api.simulate import trace_writer
 from volery.errors import InputError, missing_extra, suggestion
-from volery.files import replacing
+from volery.files import check_writable
 from volery.runs.controller import entrants
-from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.layers import Overrides, Table, flattened, nested
-from volery.runs.plan import MAX_TRIALS
 from volery.validation import validated
 
 if TYPE_CHECKING:
@@ -49,8 +46,7 @@ def ros(
         raise InputError("--real goes with --drone or --traffic: a simulated swarm never meets real drones")
     if out is not None and flies:
         raise InputError("--out is the simulated swarm's; record real drones with ros2 bag")
-    check_range("trial", trial, 0, MAX_TRIALS - 1)
-    check_seed(seed)
+    scenario = chosen_scenario(trial, seed)
     if not all(importlib.util.find_spec(module) for module in ("cyclonedds", "rosbags")):
         raise missing_extra("volery ros", "ros")
     from volery.deploy.ros import bus, children, clocks
@@ -61,7 +57,7 @@ def ros(
     link = validated(Ros, changes.get("ros", {}), "ros")
     (entrant,) = entrants([controller], on, {key: table for key, table in changes.items() if key != "ros"})
     write = None if out is None else trace_writer(Path(out), entrant.task)
-    cast = cast_of(entrant, link, evaluation_scenarios(seed, 1, first=trial), real)
+    cast = cast_of(entrant, link, scenario, real)
     if not real and len(cast.processes) >= bus.MOST_ON_LOOPBACK:
         raise InputError(f"a simulated swarm has room for {bus.MOST_ON_LOOPBACK - 1} processes at most")
     if traffic and cast.traffic is None:
@@ -76,7 +72,7 @@ def ros(
         return None
 
     if out is not None:
-        _check_writable(Path(out))
+        check_writable(Path(out))
     commands = {} if swarm else _commands(cast, controller, on, trial, seed, changes)
     if commands:
         cast.warm_up()
@@ -88,16 +84,6 @@ def ros(
     if write is not None:
         write(rehearsal.trace)
     return rehearsal
-
-
-def _check_writable(path: Path) -> None:
-    """Begin to write, and give up: a flight may last an hour."""
-
-    class GivenUpError(Exception): ...
-
-    with suppress(GivenUpError), replacing(path) as scratch:
-        scratch.write_bytes(b"\0")
-        raise GivenUpError
 
 
 def _number_of(drone: int | str, cast: "Cast") -> int:

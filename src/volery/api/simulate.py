@@ -9,15 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from volery.api.options import check_range, check_seed, chosen_simulator
+from volery.api.options import chosen_scenario, chosen_simulator
 from volery.errors import InputError, missing_extra
 from volery.files import check_not_among
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import point_label
 from volery.runs.controller import Entrant, entrants
-from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.layers import Overrides, flattened, nested
-from volery.runs.plan import MAX_TRIALS
 from volery.runs.simulator import BuiltinSimulator, Simulator
 from volery.scenarios import Scenarios
 from volery.tables import check_replaces_its_like, write_table
@@ -42,12 +40,10 @@ def simulate(
     A .csv holds the trace, a .mcap a ROS 2 bag, a .html a replay and a .gif a short film. With the last two,
     the trace of a long episode may come back sampled more thinly.
     """
-    check_range("trial", trial, 0, MAX_TRIALS - 1)
-    check_seed(seed)
+    scenario = chosen_scenario(trial, seed)
     (entrant,) = entrants([controller], on, settings)
     film = out is not None and Path(out).suffix.lower() in _FILMS
     write = None if out is None or film else trace_writer(Path(out), entrant.task, _FILMS)
-    scenario = evaluation_scenarios(seed, 1, first=trial)
     with chosen_simulator([entrant.task], simulator=simulator) as flier:
         if out is not None and film:
             about = f"Trial {trial} of seed {seed}, simulator {simulator}. {_changes(entrant, settings)}"

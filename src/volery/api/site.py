@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from volery.errors import InputError
+from volery.runs.controller import task_changes
 from volery.runs.experiment import section_of
-from volery.runs.layers import Overrides, nested
+from volery.runs.layers import Overrides, overlaid
 from volery.tasks.facade.site.model import Site
 
 _DRAWINGS = (".png", ".svg", ".pdf")
@@ -47,10 +48,7 @@ def site(
     """Read a building file, and say what can be cleaned. `out` is a .png, .svg or .pdf file to draw it in."""
     if out is not None and Path(out).suffix.lower() not in _DRAWINGS:
         raise InputError(f"--out {out}: should end in {' or '.join(_DRAWINGS)}")
-    tables = nested(settings)
-    task = tables.pop("task", {})
-    if tables or not isinstance(task, dict):
-        raise InputError("--set: only the task's settings apply here, such as task.surfaces=glass")
+    task = overlaid("task", {"name": "facade"}, task_changes(settings))
     laid_out = section_of("task", task | {"name": "facade", "site": Path(file)}).layout()
     if out is not None:
         from volery.reporting.site import draw_site

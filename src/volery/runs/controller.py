@@ -157,7 +157,7 @@ def task_changes(overrides: Overrides) -> Any:
     """The changes to `[task]`, where no other table has a meaning."""
     changes = layers.nested(overrides)
     for key in changes.keys() - {"task"}:
-        raise InputError(f"{key}: only task settings apply here, such as task.duration")
+        raise InputError(f"{key}: only task settings apply here, as in task.NAME=VALUE")
     return changes.get("task", {})
 
 

@@ -35,11 +35,15 @@ _tasks: dict[str, tuple[Task, tempfile.TemporaryDirectory[str]]] = {}
 
 @cache
 def version() -> str:
-    """The release, and a digest of the code that scores depend on, since two checkouts may share a release."""
+    """The release, and a digest of the code that scores depend on, since two checkouts may share a release.
+
+    CasADi's releases simplify equations differently, which moves a score's last bits.
+    """
     digest, root = hashlib.blake2b(digest_size=4), Path(__file__).parents[2]
     for path in sorted(path for part in _SCORING_CODE for path in (root / part).rglob("*.py")):
         digest.update(path.read_text(encoding="utf-8").encode())
-    return f"{importlib.metadata.version('volery')} (code {digest.hexdigest()})"
+    ours, casadi = map(importlib.metadata.version, ("volery", "casadi"))
+    return f"{ours} (code {digest.hexdigest()}, CasADi {casadi})"
 
 
 def serve(wanted_version: str, device: str, *piece: Any) -> Any:
