@@ -42,7 +42,7 @@ RULES = fields(
     avionics=bool,
     remembers=bool,
     planned=bool,
-    crowd_rules=bool,  # See `traffic`.
+    spares_batteries=bool,  # See `traffic`.
 )
 """The settings that hold for a whole episode, named as in `settings`."""
 

@@ -213,7 +213,7 @@ def _rules(job: Job, controller: Controller, drones: int) -> Record:
         "lost_drones": min(int(job.lose * drones + 1e-9), drones - 1),
         "remembers": controller.kind == "program" and controller.primitives == "memory",
         "planned": controller.kind == "planner",
-        "crowd_rules": controller.kind == "planner" or controller.primitives == "memory",
+        "spares_batteries": controller.kind == "planner" or controller.primitives == "memory",
     }
     values = tuple(derived[name] if name in derived else getattr(job, name) for name in RULES.names or ())
     return np.array([values], RULES)[0]

@@ -93,12 +93,23 @@ def test_the_room_made_in_a_jam_is_for_those_in_it_until_its_maker_has_swapped(c
         assert station.ask(2, 2, swapped + 20) == GRANTED
 
 
+def test_the_last_drone_of_a_jam_is_not_sent_home_as_well():
+    station = Station(controller=MEMORY)
+    station.ask(0, 2, 0), station.ask(1, 3, 0)
+    assert [station.ask(now % 2, 3 - now % 2, now) for now in range(100, 115)][-1] == GIVE_WAY
+    station.ask(0, "home", 115)
+    assert loiter(station.traffic, 1) == GRANTED
+
+
 @pytest.mark.parametrize(("now", "reply"), [(100, GRANTED), (1050, REFUSED)])
 def test_a_long_wait_is_booked_only_if_the_battery_covers_it(now, reply):
     station = Station(controller=MEMORY)
     station.ask(0, 2, 0), station.ask(1, 5, 0)
     station.ask(1, "home", now + 30)
     assert [station.ask(0, 5, now + pause) for pause in range(5)] == [REFUSED] * 4 + [reply]
+    assert station.path(0, now)[-1] == pytest.approx(
+        station.chart.places[5 if reply == GRANTED else 2]["position"]
+    )
 
 
 def test_waiting_for_a_drone_at_work_is_no_ring():

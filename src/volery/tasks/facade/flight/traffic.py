@@ -9,12 +9,12 @@ Each drone has one granted flight, which ends in a stay without end at the place
   keep asking for each other's places form a ring, and the one that finds the ring is told to give way. So
   is one that loiters where it holds another up.
 
-Unless the program is one of the paper's kind, three *crowd rules* hold as well:
+The paper's programs, which choose no cell from afar and may ignore their batteries, fly without these two:
 
-- **Jams clear.** Nobody takes off for the room that a drone has made by leaving a jam, until that one has landed
-  and swapped. Otherwise fresh drones would refill the jam as fast as it is sent home.
-- **The way home** has as many lanes as it needs.
-- **A long wait** for any other flight is booked only if the battery covers it.
+- **Jams clear.** Nobody takes off for the room that a drone with a memory has made by leaving a jam, until that
+  one has landed and swapped. Otherwise fresh drones would refill the jam as fast as it is sent home.
+- **Batteries are spared.** The way home has as many lanes as it needs, and any other flight gets a long wait or
+  detour only if the battery covers it.
 """
 
 import math
@@ -49,7 +49,7 @@ GRANT = fields(
     blocker=int,  # The drone whose place ruled out its last request.
     idle=int,  # Pauses since its last flight.
     in_the_way=bool,  # Whether it has blocked another since then,
-    stuck=bool,  # and whether it has been blocked.
+    stuck_with=int,  # and the last drone that has blocked it.
     given_up=PLACE,  # Where it last left a jam.
     closed_until=float,
     took_off=float,
@@ -84,7 +84,7 @@ def new_traffic(drones: int) -> Traffic:
 def _copy_place(source: Record, target: Record) -> None:
     for axis in range(3):
         target.position[axis], target.gate[axis] = source.position[axis], source.gate[axis]
-    target.grounded = source.grounded
+    target.grounded, target.wall = source.grounded, source.wall
 
 
 @jit(inline=True, allocates=False)
@@ -93,7 +93,7 @@ def _hold(traffic: Traffic, drone: int, place: Record) -> None:
     _copy_place(place, grant.place)
     grant.blocker = NONE
     if grant.flight.last > 1 or place.grounded:
-        grant.idle, grant.in_the_way, grant.stuck = 0, False, False
+        grant.idle, grant.in_the_way, grant.stuck_with = 0, False, NONE
     low, high = extent(grant.flight)
     set_box(traffic.boxes, drone, lowest(low, point(place.gate)), highest(high, point(place.gate)))
 
@@ -181,21 +181,29 @@ def _fit_in(traffic: Traffic, rules: Record, drone: int, longest_wait: float) ->
 
 
 @jit(inline=True, allocates=False)
-def _longest_booking(
+def _too_late(
     traffic: Traffic, obstacles: Obstacles, rules: Record, grant: Record, place: Record, now: float
-) -> float:
-    """The seconds by which a flight to this place may be put off."""
-    if place.grounded:
-        return math.inf
-    if grant.idle < _PATIENCE // 2 or grant.place.grounded:
-        return _LONG_WAIT
-    if not rules.crowd_rules:
-        return _OVERDUE_WAIT
-    # The battery must cover the wait, the cell, the way home, and as long a wait for that.
-    needed = 2 * _OVERDUE_WAIT + rules.clean_time
-    needed += flight_time(traffic.draft, obstacles, rules, grant.place, place)
-    needed += flight_time(traffic.draft, obstacles, rules, place, grant.pad)
-    return _OVERDUE_WAIT if now + needed < grant.took_off + rules.endurance else _LONG_WAIT
+) -> bool:
+    """Whether a flight takes much longer than the drone could foresee, and its battery does not cover that."""
+    arrives = arrival(grant.flight)
+    if arrives - now <= _LONG_WAIT:
+        return False
+    if arrives - now <= _LONG_WAIT + flight_time(traffic.draft, obstacles, rules, grant.place, place):
+        return False
+    home = flight_time(traffic.draft, obstacles, rules, place, grant.pad)
+    # It may have a whole cell to clean there, and then have to queue.
+    return arrives + rules.clean_time + _OVERDUE_WAIT + home > grant.took_off + rules.endurance
+
+
+@jit(inline=True, allocates=False)
+def _leave_jam(grants: Records, drone: int, swapped: float) -> None:
+    """Close a drone's place to take-offs, and give those that it was stuck with time to use the room."""
+    grant = grants[drone]
+    _copy_place(grant.place, grant.given_up)
+    grant.closed_until = swapped
+    for other in range(len(grants)):
+        if other == grant.stuck_with or grants[other].stuck_with == drone:
+            grants[other].idle = 0
 
 
 @jit(inline=True, allocates=False)
@@ -203,7 +211,7 @@ def _refuse(grants: Records, drone: int, blocker: int) -> int:
     grants[drone].blocker = blocker
     grants[drone].idle += 1
     if blocker != NONE:
-        grants[blocker].in_the_way = grants[drone].stuck = True
+        grants[blocker].in_the_way, grants[drone].stuck_with = True, blocker
     if grants[drone].idle % _PATIENCE or grants[drone].place.grounded:
         return REFUSED
     for _ in range(len(grants)):
@@ -223,9 +231,11 @@ def request(
         return _refuse(traffic.grants, drone, NONE)
     blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
     lane, soonest = STRAIGHT, math.inf
-    most = _longest_booking(traffic, obstacles, rules, grant, place, now) if blocker == NONE else 0.0
-    # The search for a way home ends by itself, at the first lane whose climb takes longer than the wait.
-    while blocker == NONE and (lane < _LANES or (place.grounded and rules.crowd_rules)):
+    overdue = grant.idle >= _PATIENCE // 2 and not grant.place.grounded
+    most = math.inf if place.grounded else _OVERDUE_WAIT if overdue else _LONG_WAIT
+    # The search for a quicker way home ends by itself, at the first lane whose climb takes longer than the wait.
+    tireless = place.grounded and rules.spares_batteries
+    while blocker == NONE and (lane < _LANES or (tireless and soonest < math.inf)):
         lane = plot(traffic.draft, obstacles, rules, grant.place, place, grant.pad, now, lane)
         longest_wait = min(_SHORT_WAIT if lane == STRAIGHT else most, soonest - arrival(draft))
         if longest_wait <= 0:
@@ -238,11 +248,14 @@ def request(
         lane += 1
     if soonest == math.inf:
         return _refuse(traffic.grants, drone, blocker)
-    if place.grounded and grant.stuck and grant.idle >= _PATIENCE and rules.crowd_rules:
-        _copy_place(grant.place, grant.given_up)
-        grant.closed_until = soonest + rules.swap_time
     if grant.place.grounded:
         grant.took_off = grant.flight.knots[1].time
+    elif place.grounded:
+        if rules.remembers and grant.stuck_with != NONE and grant.idle >= _PATIENCE:
+            _leave_jam(traffic.grants, drone, soonest + rules.swap_time)
+    elif rules.spares_batteries and _too_late(traffic, obstacles, rules, grant, place, now):
+        stand(grant.flight, point(grant.place.position), now)
+        return _refuse(traffic.grants, drone, NONE)
     _hold(traffic, drone, place)
     return GRANTED
 
