@@ -6,6 +6,8 @@ import shapely
 
 from tests.tasks.facade.fleet import MEMORY, PLANNER, all_safe_and_done, check_flight, fly, genome, scenarios
 from tests.tasks.facade.sites import UTM, distance_to, write_blocks
+from volery.engine.compute import Compute
+from volery.scenarios import Purpose, Scenarios
 from volery.tasks.facade.journal import State
 from volery.tasks.facade.task import Facade
 
@@ -19,6 +21,18 @@ def test_a_crowd_finishes_a_tight_corner(tmp_path):
     outline = shapely.Polygon([(0, 0), (14, 0), (14, 10), (5, 5), (5, 12), (0, 12)])
     task = Facade(site=write_blocks(tmp_path / "corner.geojson", [(outline, 5)]), drones=32)
     assert all_safe_and_done(fly(task, "builtin:greedy", 20))
+
+
+@pytest.mark.parametrize(
+    ("purpose", "seed", "trial", "drones"),
+    [(Purpose.SELECTION, 0, 190, 15), (Purpose.EVALUATION, 5, 398, 24)],
+    ids=["two drones look from place after place", "the last one moves up, and its place is refilled"],
+)
+def test_a_jam_that_keeps_moving_clears(purpose, seed, trial, drones):
+    task, scenario = Facade(dirt="even", drones=drones), Scenarios.draw(purpose, seed, trial + 1)[trial:]
+    assert task.score(genome(task, "builtin:greedy")[None], scenario, ["completed"], Compute(1))[
+        "completed"
+    ].all()
 
 
 @pytest.mark.parametrize("name", ["planner", "facade", "greedy"])

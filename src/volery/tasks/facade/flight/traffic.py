@@ -11,8 +11,8 @@ Each drone has one granted flight, which ends in a stay without end at the place
 
 The paper's programs, which choose no cell from afar and may ignore their batteries, fly without these two:
 
-- **Jams clear.** Nobody takes off for the room that a drone with a memory has made by leaving a jam, until that
-  one has landed and swapped. Otherwise fresh drones would refill the jam as fast as it is sent home.
+- **Jams clear.** When a drone with a memory leaves a jam for home, nobody takes off for a place in that jam until
+  it has landed and swapped. Otherwise fresh drones would refill the jam as fast as it is sent home.
 - **Batteries are spared.** The way home has as many lanes as it needs, and any other flight gets a long wait or
   detour only if the battery covers it.
 """
@@ -50,6 +50,7 @@ GRANT = fields(
     idle=int,  # Pauses since its last flight.
     in_the_way=bool,  # Whether it has blocked another since then,
     stuck_with=int,  # and the last drone that has blocked it.
+    thwarted=int,  # Times that it was blocked, counted on from look to look while each ends so.
     given_up=PLACE,  # Where it last left a jam.
     closed_until=float,
     took_off=float,
@@ -57,6 +58,10 @@ GRANT = fields(
 
 _PATIENCE = 8
 """Pauses in a row after which a drone may be told to give way."""
+_DANCE = 32
+"""Refusals after which the same holds for one that keeps looking from elsewhere, and so never pauses for long."""
+_JAM_REACH = 4.0
+"""Separations from the place of a drone in a jam, or from its exit, within which the others are taken to be."""
 _LANES = 6
 _SHORT_WAIT = 3.0
 """Seconds. Beyond this, the next lane may be the quicker."""
@@ -92,6 +97,8 @@ def _hold(traffic: Traffic, drone: int, place: Record) -> None:
     grant = traffic.grants[drone]
     _copy_place(place, grant.place)
     grant.blocker = NONE
+    if place.grounded or place.share > 0 or grant.stuck_with == NONE:
+        grant.thwarted = 0
     if grant.flight.last > 1 or place.grounded:
         grant.idle, grant.in_the_way, grant.stuck_with = 0, False, NONE
     low, high = extent(grant.flight)
@@ -132,9 +139,10 @@ def _holder(traffic: Traffic, rules: Record, drone: int, place: Record) -> int:
 
 @jit(inline=True, allocates=False)
 def _is_closed(grants: Records, rules: Record, place: Record, now: float) -> bool:
-    """Whether a place would take the room that a drone has made in a jam."""
+    """Whether a place lies in a jam that a drone has just left."""
+    reach = _JAM_REACH * rules.separation
     for other in range(len(grants)):
-        if now < grants[other].closed_until and _rules_out(grants[other].given_up, place, rules.separation):
+        if now < grants[other].closed_until and _rules_out(grants[other].given_up, place, reach):
             return True
     return False
 
@@ -197,22 +205,24 @@ def _too_late(
 
 @jit(inline=True, allocates=False)
 def _leave_jam(grants: Records, drone: int, swapped: float) -> None:
-    """Close a drone's place to take-offs, and give those that it was stuck with time to use the room."""
+    """Close a drone's surroundings to take-offs, and give those that it was stuck with time to use the room."""
     grant = grants[drone]
     _copy_place(grant.place, grant.given_up)
     grant.closed_until = swapped
     for other in range(len(grants)):
         if other == grant.stuck_with or grants[other].stuck_with == drone:
-            grants[other].idle = 0
+            grants[other].idle = grants[other].thwarted = 0
 
 
 @jit(inline=True, allocates=False)
-def _refuse(grants: Records, drone: int, blocker: int) -> int:
-    grants[drone].blocker = blocker
-    grants[drone].idle += 1
+def _refuse(grants: Records, rules: Record, drone: int, blocker: int) -> int:
+    grant = grants[drone]
+    grant.blocker = blocker
+    grant.idle += 1
     if blocker != NONE:
-        grants[blocker].in_the_way, grants[drone].stuck_with = True, blocker
-    if grants[drone].idle % _PATIENCE or grants[drone].place.grounded:
+        grants[blocker].in_the_way, grant.stuck_with = True, blocker
+        grant.thwarted += rules.remembers and not grant.place.grounded
+    if (grant.idle % _PATIENCE and grant.thwarted < _DANCE) or grant.place.grounded:
         return REFUSED
     for _ in range(len(grants)):
         if blocker == NONE:
@@ -228,7 +238,7 @@ def request(
     """Ask for a place, once the last flight has ended. If `GRANTED`, fly `traffic.grants[drone].flight`."""
     grant, draft = traffic.grants[drone], traffic.draft.flight
     if grant.place.grounded and _is_closed(traffic.grants, rules, place, now):
-        return _refuse(traffic.grants, drone, NONE)
+        return _refuse(traffic.grants, rules, drone, NONE)
     blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
     lane, soonest = STRAIGHT, math.inf
     overdue = grant.idle >= _PATIENCE // 2 and not grant.place.grounded
@@ -247,15 +257,16 @@ def request(
                 break
         lane += 1
     if soonest == math.inf:
-        return _refuse(traffic.grants, drone, blocker)
+        return _refuse(traffic.grants, rules, drone, blocker)
     if grant.place.grounded:
         grant.took_off = grant.flight.knots[1].time
     elif place.grounded:
-        if rules.remembers and grant.stuck_with != NONE and grant.idle >= _PATIENCE:
+        jammed = grant.stuck_with != NONE and (grant.idle >= _PATIENCE or grant.thwarted >= _DANCE)
+        if jammed and rules.remembers:
             _leave_jam(traffic.grants, drone, soonest + rules.swap_time)
     elif rules.spares_batteries and _too_late(traffic, obstacles, rules, grant, place, now):
         stand(grant.flight, point(grant.place.position), now)
-        return _refuse(traffic.grants, drone, NONE)
+        return _refuse(traffic.grants, rules, drone, NONE)
     _hold(traffic, drone, place)
     return GRANTED
 
