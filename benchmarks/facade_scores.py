@@ -1,6 +1,6 @@
 """How well the facade's controllers do: the tables of docs/facade.md. All scenarios are unseen by evolution.
 
-python -m benchmarks.facade_scores [paper] [generated] [greedy] [large] [--files FILE ...]
+python -m benchmarks.facade_scores [paper] [generated] [greedy] [large] [tall] [--files FILE ...]
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.facade import PAPER_PROGRAMS
-from benchmarks.site import write_towers, write_town
+from benchmarks.site import _write_footprints, write_towers, write_town
 from volery.engine.compute import Compute
 from volery.runs.controller import entrants
 from volery.scenarios import Purpose, Scenarios
@@ -116,8 +116,18 @@ def large(trials):
                 compare({site.stem: [{"site": str(site), "drones": 64}]}, max(trials // 500, 1))
 
 
+def tall(trials):
+    """A thin tower, whose top is near the edge of a battery's reach."""
+    with tempfile.TemporaryDirectory() as folder:
+        square = np.array([(0, 0), (9, 0), (9, 9), (0, 9), (0, 0)])
+        site = _write_footprints(Path(folder, "tower.json"), [(square, 400)])
+        compare(
+            {"a tower of 400 m": [{"site": str(site), "drones": n} for n in (8, 32)]}, max(trials // 20, 1)
+        )
+
+
 def main():
-    parts = {part.__name__: part for part in (paper, generated, greedy, large)}
+    parts = {part.__name__: part for part in (paper, generated, greedy, large, tall)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", choices=[[], *parts], help="default: all, unless there are files")
     parser.add_argument(
