@@ -11,7 +11,7 @@ import argparse
 import numpy as np
 
 from benchmarks.cortex_m4 import engine_flights
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.tasks.follow.calibration import calibrated
 from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN
 
@@ -35,7 +35,7 @@ def stepped(lag, noise=0.1, dt=0.05, seconds=120, spin=0.0, tilt_time=0.0, seed=
 def followed(settings, count):
     """The task with these settings, and the logs of a follower that flew it."""
     changes = {f"task.{name}": value for name, value in (settings | {"lag_spread": 0}).items()}
-    (entrant,) = entrants(["builtin:follow"], None, changes)
+    entrant = entered("builtin:follow", None, changes)
     _, inputs, outputs = engine_flights(entrant, count)
     inputs[inputs[..., 5] == 0, 6:] = np.nan
     tables = np.concatenate([inputs, outputs[..., :2]], axis=-1).astype(float)

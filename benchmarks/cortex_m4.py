@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 import volery
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 from volery.tasks.follow.task import Follow
 
@@ -104,7 +104,7 @@ def main():
     )
     print("|---" * 8 + "|")
     for controller in args.controllers:
-        (entrant,) = entrants([controller], None, {"task.conditions": "harsh"})
+        entrant = entered(controller, None, {"task.conditions": "harsh"})
         first, inputs, expected = engine_flights(entrant, args.flights)
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)

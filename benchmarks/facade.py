@@ -16,7 +16,7 @@ import numpy as np
 import volery
 from benchmarks.site import write_towers, write_town
 from volery.engine.compute import Compute
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.scenarios import Purpose, Scenarios
 
 PAPER_PROGRAMS = ("7c4c8923", "3cee58e6", "7bc2fb52", "6ba33338")
@@ -25,7 +25,7 @@ REPEATS = 3
 
 def timed(name, trials, settings, on=None, repeats=REPEATS):
     """The least seconds that `Task.score` takes on one thread, and its scores."""
-    (entrant,) = entrants([f"builtin:{name}"], on, settings)
+    entrant = entered(f"builtin:{name}", on, settings)
     scenarios, least = Scenarios.draw(Purpose.EVALUATION, 0, trials), np.inf
     for _ in range(repeats):
         began = time.perf_counter()
@@ -74,7 +74,7 @@ def fly_site(write, cells):
     with tempfile.TemporaryDirectory() as folder:
         for size in (1, cells):
             settings = {"task.site": str(write(Path(folder, f"{size}.json"), size)), "task.drones": 64}
-            (entrant,) = entrants(["builtin:facade"], None, settings)
+            entrant = entered("builtin:facade", None, settings)
             began = time.perf_counter()
             site = entrant.task.layout()
             load = time.perf_counter() - began

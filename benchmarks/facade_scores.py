@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.facade import PAPER_PROGRAMS
 from benchmarks.site import _write_footprints, write_towers, write_town
 from volery.engine.compute import Compute
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.scenarios import Purpose, Scenarios
 
 METRICS = ["penalty", "makespan", "lower_bound", "completed", "crashed", "drained", "lowest_battery"]
@@ -24,7 +24,7 @@ CONTROLLERS = ("planner", "facade", "greedy")
 
 
 def flown(name, settings, scenarios, on=None, text=None):
-    (entrant,) = entrants([f"builtin:{name}"], on, {f"task.{key}": value for key, value in settings.items()})
+    entrant = entered(f"builtin:{name}", on, {f"task.{key}": value for key, value in settings.items()})
     genome = entrant.genome if text is None else entrant.task.space().decode(text)
     scores = entrant.task.score(genome[None], scenarios, METRICS, Compute())
     return {metric: values[0] for metric, values in scores.items()}
@@ -95,7 +95,7 @@ def generated(trials):
 
 def greedy(trials):
     """Its one constant, on scenarios that are kept for choosing."""
-    (entrant,) = entrants(["builtin:greedy"], None, {"task.dirt": "even"})
+    entrant = entered("builtin:greedy", None, {"task.dirt": "even"})
     space, reserves = entrant.task.space(), (0.01, 0.03, 0.05, 0.07, 0.1)
     genomes = np.array(
         [space.decode(re.sub(r"0\.\d+", str(each), space.encode(entrant.genome))) for each in reserves]

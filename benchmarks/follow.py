@@ -24,7 +24,7 @@ from volery.engine.compute import Compute
 from volery.engine.graph import reachable
 from volery.engine.kernel import Simulation
 from volery.engine.pruning import hoisted, pruned
-from volery.runs.controller import controller_text, entrants
+from volery.runs.controller import controller_text, entered
 from volery.runs.experiment import Experiment
 from volery.scenarios import Purpose, Scenarios
 
@@ -75,7 +75,7 @@ def volery_kernel(cores, rate=20, followers=2):
 
 def our_follower(cores):
     task, scenarios = Experiment.load("follow").task, Scenarios.draw(Purpose.EVOLUTION, 0, TRIALS)
-    genomes = np.repeat(entrants(["builtin:follow"], None, None)[0].genome[None], GENOMES, axis=0)
+    genomes = np.repeat(entered("builtin:follow", None, None).genome[None], GENOMES, axis=0)
     steps = GENOMES * TRIALS * task.ticks * task.followers
     return {"ns": nanoseconds(lambda: task.score(genomes, scenarios, ["merit"], Compute(cores)), steps, 25)}
 

@@ -34,12 +34,12 @@ from .search.vectors import VectorSpace as VectorSpace
 from .settings import Settings as Settings
 from .tasks.follow.follower import Follower as Follower
 from .tasks.follow.task import Follow as Follow
-from .tasks.swarm import Measure as Measure
 from .tasks.swarm import SwarmTask as SwarmTask
-from .tasks.swarm import Tally as Tally
-from .tasks.swarm import cost as cost
-from .tasks.swarm import mishap as mishap
-from .tasks.swarm import reward as reward
+from .tasks.tallies import Measure as Measure
+from .tasks.tallies import Tally as Tally
+from .tasks.tallies import cost as cost
+from .tasks.tallies import mishap as mishap
+from .tasks.tallies import reward as reward
 from .tasks.task import Metric as Metric
 from .tasks.task import Task as Task
 from .tasks.task import Trace as Trace

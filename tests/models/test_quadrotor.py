@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from volery import SwarmTask, Vehicle, cost
 from volery.errors import InputError
 from volery.models.quadrotor import GRAVITY, POSITION, RATES, VELOCITY, Airframe, Body
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.scenarios import Purpose, Scenarios
 
 AT_REST = np.array([0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0], float)
@@ -133,11 +133,11 @@ def test_what_cannot_fly_is_refused(settings, message):
 
 
 def test_a_saved_controller_takes_another_kind_of_airframe_whole(tmp_path):
-    (entrant,) = entrants(["builtin:follow"], None, {"task.airframe.height": 0.2})
+    entrant = entered("builtin:follow", None, {"task.airframe.height": 0.2})
     saved = {"format": 1, "task": entrant.task.model_dump(mode="json", exclude_none=True)}
     (path := tmp_path / "controller.json").write_text(
         json.dumps(saved | {"genome": entrant.task.space().encode(entrant.genome)})
     )
-    (changed,) = entrants([path], None, {"task.airframe.kind": "crazyflie"})
+    changed = entered(path, None, {"task.airframe.kind": "crazyflie"})
     assert changed.task.airframe == Airframe(kind="crazyflie", height=0.2)
     assert changed.task.airframe.mass == 0.029

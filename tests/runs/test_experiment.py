@@ -1,7 +1,7 @@
 import pytest
 
 import volery
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.experiment import Experiment
 from volery.runs.experiment_text import experiment_text
 from volery.runs.grid import grid_points
@@ -40,10 +40,10 @@ def test_a_change_holds_in_every_stage_from_the_command_line_or_a_file(tmp_path)
 
 
 def test_new_conditions_replace_the_old_ones_but_not_the_controllers_tuning():
-    (own,) = entrants(["builtin:follow"], None, None)
-    for (other,) in (
-        entrants(["builtin:follow"], None, ["task.conditions=thesis"]),
-        entrants(["builtin:follow"], "follow-thesis", None),
+    own = entered("builtin:follow", None, None)
+    for other in (
+        entered("builtin:follow", None, ["task.conditions=thesis"]),
+        entered("builtin:follow", "follow-thesis", None),
     ):
         assert (own.task.range_noise, other.task.range_noise, other.task.gap_rate) == (0.1, 0.2, 0)
         assert other.task.controller == own.task.controller

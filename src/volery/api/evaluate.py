@@ -10,7 +10,7 @@ from volery.errors import InputError
 from volery.files import check_writable
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
-from volery.runs.controller import Entrant, entrants
+from volery.runs.controller import Entrant, entered
 from volery.runs.evaluation import chosen_metrics, evaluated
 from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, dotted
@@ -52,7 +52,7 @@ def evaluate(
         plot_format(Path(plot))
         check_writable(Path(plot))
     points = grid_points(grid)
-    first = entrants(controllers, on, dotted(settings) | points[0])
+    first = [entered(controller, on, dotted(settings) | points[0]) for controller in controllers]
 
     def fields() -> Iterator[list[Entrant]]:
         """A task holds megabytes of equations, in cycles, so each is made when it is needed and then let go."""
@@ -60,7 +60,7 @@ def evaluate(
         for number, point in enumerate(points[1:], 1):
             if number % _POINTS_BETWEEN_COLLECTIONS == 0:
                 gc.collect()
-            yield entrants(controllers, on, dotted(settings) | point)
+            yield [entered(controller, on, dotted(settings) | point) for controller in controllers]
 
     tasks = [entrant.task for entrant in first]
     with chosen_simulator(

@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from volery.deploy.firmware.sources import TARGETS, firmware_sources
 from volery.errors import InputError, suggestion
 from volery.files import write_text
-from volery.runs.controller import Controller, entrants
+from volery.runs.controller import Controller, entered
 from volery.runs.layers import Overrides
 from volery.validation import naming
 
@@ -29,7 +29,7 @@ def export(
         raise InputError(f"--target: {target!r} is unknown. {suggestion(target, TARGETS)}")
     folder = Path(out)
     _check_empty(folder)
-    (entrant,) = entrants([controller], on, settings, flies=False)
+    entrant = entered(controller, on, settings, flies=False)
     with naming(entrant.name):
         sources = firmware_sources(entrant, target.lower(), Controller.load(controller).about)
     try:

@@ -7,7 +7,7 @@ from pathlib import Path
 from volery.api.options import chosen_scenario
 from volery.engine.stepper import LiveEpisode
 from volery.errors import InputError
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.layers import Overrides
 from volery.tasks.swarm import SwarmTask
 
@@ -23,7 +23,7 @@ def live(
 ) -> LiveEpisode:
     """The episode that `simulate` flies, to be run tick by tick, with the drones' `fields` open to read and to set."""
     scenario = chosen_scenario(trial, seed)
-    (entrant,) = entrants([controller], on, settings)
+    entrant = entered(controller, on, settings)
     if not isinstance(entrant.task, SwarmTask):
         raise InputError(f"{entrant.name}: is a program, and only a task in equations runs tick by tick")
     names = [fields] if isinstance(fields, str) else fields

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from volery.errors import InputError
 from volery.files import check_not_among
-from volery.runs.controller import Entrant, entrants, task_changes
+from volery.runs.controller import Entrant, entered, task_changes
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
 from volery.tables import check_replaces_its_like, write_table
@@ -52,7 +52,7 @@ def localize(
         )
         candidates = _untuned_filters(settings, knows_start)
     else:
-        candidates = entrants([controller], None, settings, flies=False)
+        candidates = [entered(controller, None, settings, flies=False)]
     results = []
     for entrant in candidates:
         if not isinstance(entrant.task, Follow):

@@ -10,7 +10,7 @@ from volery.api.options import check_range, chosen_scenario
 from volery.api.simulate import trace_writer
 from volery.errors import InputError, missing_extra, suggestion
 from volery.files import check_writable
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.layers import Overrides, Table, flattened, nested
 from volery.validation import validated
 
@@ -55,7 +55,7 @@ def ros(
 
     changes = nested(settings)
     link = validated(Ros, changes.get("ros", {}), "ros")
-    (entrant,) = entrants([controller], on, {key: table for key, table in changes.items() if key != "ros"})
+    entrant = entered(controller, on, {key: table for key, table in changes.items() if key != "ros"})
     write = None if out is None else trace_writer(Path(out), entrant.task)
     cast = cast_of(entrant, link, scenario, real)
     if not real and len(cast.processes) >= bus.MOST_ON_LOOPBACK:

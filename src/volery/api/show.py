@@ -3,13 +3,13 @@
 from os import PathLike
 from pathlib import Path
 
-from volery.runs.controller import Controller, entrants, program_heading
+from volery.runs.controller import Controller, entered, program_heading
 from volery.runs.layers import Overrides
 
 
 def show(controller: str | PathLike[str], *, on: str | Path | None = None, settings: Overrides = None) -> str:
     """Explain a controller. A program comes as text that can be saved, edited and flown."""
-    (entrant,) = entrants([controller], on, settings, flies=False)
+    entrant = entered(controller, on, settings, flies=False)
     explanation = entrant.task.explain(entrant.genome).rstrip()
     stored = Controller.load(controller)
     if isinstance(stored.genome, str):

@@ -14,7 +14,7 @@ from volery.errors import InputError, missing_extra
 from volery.files import check_not_among
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import point_label
-from volery.runs.controller import Entrant, entrants
+from volery.runs.controller import Entrant, entered
 from volery.runs.layers import Overrides, flattened, nested
 from volery.runs.simulator import BuiltinSimulator, Simulator
 from volery.scenarios import Scenarios
@@ -41,7 +41,7 @@ def simulate(
     the trace of a long episode may come back sampled more thinly.
     """
     scenario = chosen_scenario(trial, seed)
-    (entrant,) = entrants([controller], on, settings)
+    entrant = entered(controller, on, settings)
     film = out is not None and Path(out).suffix.lower() in _FILMS
     write = None if out is None or film else trace_writer(Path(out), entrant.task, _FILMS)
     with chosen_simulator([entrant.task], simulator=simulator) as flier:

@@ -56,7 +56,12 @@ def host_uniform(keys: NDArray[np.uint64], name: str, counters: NDArray[np.integ
     SplitMix64 serves here, since it takes a tenth of Threefry's array operations.
     """
     start = _mixed(keys) + np.uint64(zlib.crc32(name.encode()) << 32)
-    return (_mixed(start + counters.astype(np.uint64) * np.uint64(0x9E37_79B9_7F4A_7C15)) >> 11) * 2.0**-53
+    return (splitmix(start, counters) >> 11) * 2.0**-53
+
+
+def splitmix(seeds: NDArray[np.uint64], counters: NDArray[np.integer]) -> NDArray[np.uint64]:
+    """The bits at these places of the SplitMix64 streams (Steele et al. 2014) of these seeds."""
+    return _mixed(seeds + counters.astype(np.uint64) * np.uint64(0x9E37_79B9_7F4A_7C15))
 
 
 def _mixed(z: NDArray[np.uint64]) -> NDArray[np.uint64]:

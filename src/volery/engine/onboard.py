@@ -149,6 +149,14 @@ class Onboard:
             "a controller's step may use its inputs, genes and memory",
         )
 
+    def standalone_memory(
+        self, genome: NDArray[np.float64], told: Mapping[str, ArrayLike]
+    ) -> NDArray[np.float64]:
+        """The first memory for `standalone_step`. What `told` leaves out has its default."""
+        known = np.hstack([[], *(told.get(name, default) for name, default in self.told.items())])
+        lines = sum(steps * size for steps, size in self.delays.values())
+        return np.pad(self.begin(genome, known).full().ravel(), (0, lines))
+
     def standalone_step(self) -> ca.Function:
         """`(genome, memory, inputs)` to `(memory, outputs)`, for use outside the engine.
 

@@ -3,7 +3,6 @@
 import filecmp
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from os import PathLike, fspath
 from pathlib import Path
@@ -239,10 +238,11 @@ def program_heading(stored: Controller, task: Task) -> str:
     return "".join(f"# {key}: {value}\n" for key, value in heading.items() if value)
 
 
-def entrants(
-    sources: Sequence[str | PathLike[str]], on: str | Path | None, overrides: Overrides, *, flies: bool = True
-) -> list[Entrant]:
-    """Each controller on the last stage's task of the experiment `on`, or else on its own."""
-    controllers = [Controller.load(source) for source in sources]
-    task = None if on is None else Experiment.load(on).stages[-1].task
-    return [controller.entered(task, overrides, flies=flies) for controller in controllers]
+def entered(
+    source: str | PathLike[str], on: str | Path | None, overrides: Overrides, *, flies: bool = True
+) -> Entrant:
+    """A controller on the last stage's task of the experiment `on`, or else on its own."""
+    controller = Controller.load(source)
+    return controller.entered(
+        None if on is None else Experiment.load(on).stages[-1].task, overrides, flies=flies
+    )

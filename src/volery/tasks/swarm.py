@@ -2,16 +2,15 @@
 
 from abc import abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.engine.agent import Agent, ProgramBuilder, Reduction
+from volery.engine.agent import Agent, ProgramBuilder
 from volery.engine.compute import Compute
 from volery.engine.kernel import Simulation
 from volery.engine.onboard import Board, Onboard, split
@@ -25,58 +24,13 @@ from volery.search.base import Genomes, blocks
 from volery.search.vectors import VectorSpace
 from volery.tasks import checks
 from volery.tasks.pictures import Illustrator
+from volery.tasks.tallies import Measure, Tally, check_tally
 from volery.tasks.task import Metric, Scores, Task, Trace, check_trace_size
 
 _DRONES_AT_ONCE = {"cpu": 2**17, "cuda": 2**22}
 """Drones in all the episodes whose results are held together. It takes many more to fill a GPU."""
 _MOST_IN_A_POPULATION = 4
 """A population that would hold this many times as many is flown in parts."""
-
-
-class Tally(NamedTuple):
-    """A drone's value at one tick, and how the ticks and drones combine into a metric."""
-
-    value: Any
-    reduction: Reduction
-    better: Literal["higher", "lower"]
-    binary: bool = False
-
-
-def reward(value: Any) -> Tally:
-    """Averaged over time and drones; the higher the better."""
-    return Tally(value, "mean", "higher")
-
-
-def cost(value: Any) -> Tally:
-    """Averaged over time and drones; the lower the better."""
-    return Tally(value, "mean", "lower")
-
-
-def mishap(condition: Any) -> Tally:
-    """1 if the condition ever holds for any drone."""
-    return Tally(column(condition) != 0, "max", "lower", binary=True)
-
-
-def _check_tally(name: str, tally: Any) -> None:
-    if not isinstance(tally, Tally):
-        raise InputError(f"the score {name!r} should be wrapped in reward(), cost(), mishap() or Tally()")
-    if tally.reduction not in get_args(Reduction) or tally.better not in ("higher", "lower"):
-        raise InputError(
-            f'the score {name!r} should be Tally(value, "mean", "min" or "max", "higher" or "lower")'
-        )
-    if (size := column(tally.value).numel()) != 1:
-        raise InputError(f"wrong shape: the score {name!r} should be one number, not {size}")
-
-
-Tallies = Mapping[str, NDArray[np.float64]]
-"""Each tally over a whole episode, with the controlled drones along the last axis."""
-
-
-@dataclass(frozen=True)
-class Measure(Metric):
-    """A metric, and how it follows from the tallies. Only the tallies that `of` reads are computed."""
-
-    of: Callable[[Tallies], Any] = field(kw_only=True)
 
 
 class Traced(NamedTuple):
@@ -230,7 +184,7 @@ class SwarmTask(Task):
             if not tallies:
                 raise InputError("judge should return at least one score")
             for name, tally in tallies.items():
-                _check_tally(name, tally)
+                check_tally(name, tally)
                 me.tally(f"(tally) {name}", tally.value, tally.reduction)
         return tallies
 

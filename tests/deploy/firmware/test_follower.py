@@ -13,7 +13,7 @@ import volery
 from benchmarks import exported_flight
 from benchmarks.cortex_m4 import Replay, engine_flights, linked_image, run
 from tests.deploy.firmware.tools import follower_file, needs
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.tasks.follow.follower import Follower
 from volery.tasks.follow.task import Follow
 
@@ -51,7 +51,7 @@ def follower(request, tmp_path_factory):
 
 
 def recorded(controller):
-    (entrant,) = entrants([controller], None, {"task.conditions": "harsh", "task.duration": 20})
+    entrant = entered(controller, None, {"task.conditions": "harsh", "task.duration": 20})
     return engine_flights(entrant, 4)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import volery
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 from volery.tasks.facade.journal import State
 from volery.tasks.facade.live import LiveShift
@@ -52,7 +52,7 @@ def test_a_lost_drone_is_brought_to_its_pad_and_the_other_finishes(simulator):
 
 
 def test_a_drone_that_never_arrives_cleans_nothing_and_drains():
-    (entrant,) = entrants(["builtin:planner"], PAPER["on"], BRISK)
+    entrant = entered("builtin:planner", PAPER["on"], BRISK)
     task = entrant.task
     _, trials = next(prepare(task, task.controller, evaluation_scenarios(0, 1)))
     outcome = trials.new_outcomes(1)[0, 0]
@@ -66,7 +66,7 @@ def test_a_drone_that_never_arrives_cleans_nothing_and_drains():
 
 
 def test_patience_gives_up_on_a_fleet_that_cleans_nothing_as_in_the_builtin_simulator():
-    (entrant,) = entrants(["builtin:planner"], PAPER["on"], BRISK | {"task.patience": 10})
+    entrant = entered("builtin:planner", PAPER["on"], BRISK | {"task.patience": 10})
     task = entrant.task
     _, trials = next(prepare(task, task.controller, evaluation_scenarios(0, 1)))
     live = LiveShift(trials, trials.shifts[0], 0, task.space(), entrant.genome, trials.new_outcomes(1)[0, 0])

@@ -9,7 +9,7 @@ pytest.importorskip("volery.deploy.ros.bus", reason='needs the extra "ros"')
 from volery.deploy.ros.cast import cast_of
 from volery.deploy.ros.messages import blank, dds_type, set_time
 from volery.deploy.ros.settings import Ros
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 
 SCENARIO = evaluation_scenarios(0, 1)
@@ -90,7 +90,7 @@ class Flight:
     """All the roles of a simulated flight on one wire."""
 
     def __init__(self, controller, task=None, **ros):
-        (self.entrant,) = entrants([controller], None, {"task": task or {}})
+        self.entrant = entered(controller, None, {"task": task or {}})
         self.cast = cast = cast_of(self.entrant, Ros(**ros), SCENARIO, real=False)
         self.wire, self.ticks = Wire(), 0
         self.swarm = cast.swarm(self.wire)

@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 from volery.tasks.facade import buildings
 from volery.tasks.facade.journal import State
@@ -13,7 +13,7 @@ SITES = [{"task.scene": "two-walls"}, {}, {"task.site": Path(buildings.__file__)
 
 
 def flown(settings):
-    (entrant,) = entrants(["builtin:planner"], None, settings | {"task.drones": 5})
+    entrant = entered("builtin:planner", None, settings | {"task.drones": 5})
     return entrant.task, entrant.genome, evaluation_scenarios(0, 1, first=3)
 
 

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from volery.engine.compute import Compute
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 from volery.tasks.pictures import Showing
 
 
 @pytest.fixture(scope="module")
 def shown():
-    (entrant,) = entrants(["builtin:follow"], None, {"task.duration": 20})
+    entrant = entered("builtin:follow", None, {"task.duration": 20})
     task, genome, scenarios = entrant.task, entrant.genome, evaluation_scenarios(0, 40)
     illustrator = task.illustrator()
     metrics = ["success", "localization_error_1", "localization_error_2", "in_range_2", *illustrator.wanted()]

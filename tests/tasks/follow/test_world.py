@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import signal, stats
 
 import volery
-from volery.runs.controller import entrants
+from volery.runs.controller import entered
 from volery.scenarios import Purpose, Scenarios
 from volery.tasks.follow.task import Follow
 
@@ -17,7 +17,7 @@ def scenarios(count, seed=0):
 
 
 def fields(names, count, **changes):
-    (entrant,) = entrants(["builtin:follow"], None, {f"task.{key}": value for key, value in changes.items()})
+    entrant = entered("builtin:follow", None, {f"task.{key}": value for key, value in changes.items()})
     return entrant.task.fields_in_time(entrant.genome, scenarios(count), names).values()
 
 

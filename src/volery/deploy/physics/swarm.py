@@ -15,7 +15,8 @@ from volery.engine.program import Cell, Program
 from volery.engine.stepper import LiveEpisode, Stepper
 from volery.errors import InputError
 from volery.models.vehicles import Vehicle
-from volery.tasks.swarm import Measure, SwarmTask, Traced
+from volery.tasks.swarm import SwarmTask, Traced
+from volery.tasks.tallies import Measure
 
 CONTACT = Measure(
     "a drone touched another, or the ground",

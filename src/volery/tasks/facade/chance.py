@@ -5,6 +5,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.engine.noise import splitmix
 from volery.tasks.facade.settings import DirtPattern
 from volery.tasks.facade.site.model import Fit
 
@@ -26,12 +27,7 @@ class _Stream(IntEnum):
 
 def _uniform(keys: NDArray[np.uint64], stream: _Stream, count: int) -> NDArray[np.float64]:
     """(keys, count) numbers strictly between 0 and 1. Counter-based, so all keys are drawn at once."""
-    bits = keys[:, None]
-    for counter in (np.uint64(stream), np.arange(1, count + 1, dtype=np.uint64)):
-        bits = bits + np.atleast_1d(counter) * np.uint64(0x9E3779B97F4A7C15)
-        bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-        bits ^= bits >> np.uint64(31)
+    bits = splitmix(splitmix(keys[:, None], np.array([stream])), np.arange(1, count + 1))
     return ((bits >> np.uint64(12)) + 0.5) * 2.0**-52
 
 

@@ -140,7 +140,6 @@ class _Replay:
         kept, outputs = step(self._genome, memory, sensed)
         named = split(outputs, onboard.outputs)
         pose = ca.vertcat(named["leader_position"], named["leader_heading"])
-        self._memory_size = memory.numel()
         self._steps = ca.Function("step", [memory, sensed], [kept, pose]).mapaccum(_TICKS_AT_ONCE)
 
     def poses(self, start: Pose, ticks: int) -> NDArray[np.float64]:
@@ -151,9 +150,7 @@ class _Replay:
             "own_velocity": own,
             "leader_velocity": leader,
         }
-        told = np.concatenate([known.get(name, default) for name, default in self._onboard.told.items()])
-        first = self._onboard.begin(self._genome, told).full().ravel()
-        memory = np.pad(first, (0, self._memory_size - len(first)))
+        memory = self._onboard.standalone_memory(self._genome, known)
         poses = [np.array([start])]
         for tick in range(1, ticks, _TICKS_AT_ONCE):
             inputs = self._inputs[tick : tick + _TICKS_AT_ONCE]

@@ -12,7 +12,7 @@ from pydantic import Field
 from volery.engine.agent import Agent
 from volery.models.planar import clip, left_of, rotation
 from volery.settings import Settings
-from volery.tasks.swarm import Measure, Tallies, Tally, cost, reward
+from volery.tasks.tallies import Measure, Tallies, Tally, cost, reward
 
 _PASS_MARK = 0.5
 _AT_REST = 0.001

@@ -28,7 +28,8 @@ from volery.tasks.follow.lineup import Lineup
 from volery.tasks.follow.scoring import Scoring
 from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 from volery.tasks.pictures import Illustrator
-from volery.tasks.swarm import Measure, SwarmTask, Tally
+from volery.tasks.swarm import SwarmTask
+from volery.tasks.tallies import Measure, Tally
 from volery.tasks.task import Trace
 
 _LEAST_ASSUMED_NOISE = 0.01

@@ -46,9 +46,7 @@ class _Computer:
     def __init__(self, onboard: Onboard, genome: NDArray[Any], told: Mapping[str, Any]) -> None:
         self._onboard, self._step = onboard, onboard.standalone_step()
         self._genome = np.asarray(genome, float)
-        known = np.hstack([told.get(name, default) for name, default in onboard.told.items()])
-        first = onboard.begin(self._genome, known).full().ravel()
-        self._memory = np.pad(first, (0, self._step.numel_in(1) - len(first)))
+        self._memory = onboard.standalone_memory(self._genome, told)
 
     def step(self, own: Call, ahead: Call | None, distance: float) -> dict[str, list[float]]:
         """What is missing goes in as NaN, which the step's own checks flag."""
