@@ -61,13 +61,15 @@ def gpu(request):
 )
 def test_scores_are_the_cpus(gpu, experiment, settings):
     on_cpu, on_gpu = (volery.Problem(experiment, settings=settings, device=d) for d in ("cpu", "cuda"))
-    genomes = on_cpu.space.start + np.random.default_rng(0).normal(0, 0.3, (11, on_cpu.space.size))
+    genomes = on_cpu.space.start + np.random.default_rng(0).normal(0, 0.3, (23, on_cpu.space.size))
     if "rate" in on_cpu.space.parts:
-        genomes[:, list(on_cpu.space.choices)] = np.arange(11)[:, None] * 2
-    expected, found = (problem.score(genomes, trials=7) for problem in (on_cpu, on_gpu))
+        genomes[:, list(on_cpu.space.choices)] = np.arange(23)[:, None]
+    expected = on_cpu.score(genomes, trials=5)
     assert len(np.unique(next(iter(expected.values())))) > 50
-    for name, values in expected.items():
-        np.testing.assert_array_equal(found[name], values, err_msg=name)
+    # Many genomes share their scenarios' noise, and a few draw their own.
+    for count in (23, 3):
+        for name, values in on_gpu.score(genomes[:count], trials=5).items():
+            np.testing.assert_array_equal(values, expected[name][:count], err_msg=name)
 
 
 def test_every_operation_is_the_cpus(gpu):

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from functools import lru_cache
+from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from volery.engine.program import Cell, Program
 from volery.engine.statements import Buffer
 from volery.errors import InputError, missing_extra
 
-_LAYOUT = Layout(lanes=1, lanes_are_genomes=False)
+LANES = 8
+"""Threads of a warp that fly one scenario, and share the drawing of its noise."""
 _EPISODES_PER_LAUNCH = 2**19
 """Many times what a GPU runs at once. Between launches Ctrl-C is heard."""
 _SHARE_OF_MEMORY = 0.25
@@ -66,16 +68,15 @@ def _loaded(source: str) -> Any:
 class CudaKernel:
     """The counterpart of `Kernel`, for the outputs at an episode's end."""
 
-    def __init__(self, program: Program, outputs: Sequence[Cell]) -> None:
-        episode = Episode(program, outputs, _LAYOUT)
-        self._program, self._shape = program, (1, program.agents, len(outputs))
+    def __init__(self, program: Program, outputs: Sequence[Cell], layout: Layout) -> None:
+        episode = Episode(program, outputs, layout)
+        self._program, self._lanes, self._outputs = program, layout.lanes, len(outputs)
         self._strides = {
             Buffer.STATE: episode.state_rows,
             Buffer.GENES: program.genes + -program.genes % GENES_PER_LOAD,
             Buffer.GIVEN: KEY_WORDS + program.agents * len(program.given),
-            Buffer.OUTPUT: program.agents * len(outputs),
         }
-        self.source = cuda_source(episode.statements, program.agents, self._strides)
+        self.source = cuda_source(episode.statements, program.agents, layout.lanes, self._strides)
 
     def __call__(
         self, genomes: NDArray[np.float32], scenarios: NDArray[np.float32], _compute: Compute
@@ -83,19 +84,32 @@ class CudaKernel:
         """The outputs, shaped (genomes, scenarios, 1, agents, outputs)."""
         import cupy
 
-        fly, strides, episodes = _loaded(self.source), self._strides, len(genomes) * len(scenarios)
-        padded = np.pad(genomes, ((0, 0), (0, strides[Buffer.GENES] - genomes.shape[1])))
-        inputs = [cupy.asarray(np.ascontiguousarray(x)) for x in (padded, scenarios, self._program.table)]
-        results = np.empty((episodes, strides[Buffer.OUTPUT]), np.float32)
+        fly, genes, rows = _loaded(self.source), self._interleaved(genomes), self._strides[Buffer.STATE]
+        inputs = [cupy.asarray(np.ascontiguousarray(x)) for x in (genes, scenarios, self._program.table)]
+        flown = len(genes) * self._lanes, len(scenarios)
+        output, episodes = (
+            cupy.empty((1, self._program.agents, self._outputs, *flown), np.float32),
+            prod(flown),
+        )
         # Blocks that CuPy's pool holds from earlier calls are free too.
         free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        fitting = int(_SHARE_OF_MEMORY * free / results.itemsize / (strides[Buffer.STATE] + results.shape[1]))
-        at_once = max(1, min(episodes, fitting, _EPISODES_PER_LAUNCH))
-        state = cupy.empty((-(-at_once // WARP), strides[Buffer.STATE], WARP), np.float32)
-        output = cupy.empty((at_once, results.shape[1]), np.float32)
-        for first in range(0, episodes, at_once):
-            count = min(at_once, episodes - first)
-            numbers = np.int64(first), np.int32(count), np.int32(len(scenarios))
+        fitting = int(_SHARE_OF_MEMORY * free / output.itemsize / rows)
+        warps = -(-max(1, min(episodes, fitting, _EPISODES_PER_LAUNCH)) // WARP)
+        state = cupy.empty((warps, rows, WARP), np.float32)
+        for first in range(0, episodes, warps * WARP):
+            count = min(warps * WARP, episodes - first)
+            numbers = np.int64(episodes), np.int64(first), np.int32(count), np.int32(len(scenarios))
             fly((-(-count // BLOCK),), (BLOCK,), (state, *inputs, output, *numbers))
-            output[:count].get(out=results[first : first + count])
-        return results.reshape(len(genomes), len(scenarios), *self._shape)
+            cupy.cuda.runtime.deviceSynchronize()
+        return output.get().transpose(3, 4, 0, 1, 2)[: len(genomes)]
+
+    def _interleaved(self, genomes: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(groups, loads, lanes times genes of a load). Spare lanes repeat the last genome."""
+        groups, size = -(-len(genomes) // self._lanes), self._strides[Buffer.GENES]
+        genes = np.zeros((groups * self._lanes, size), np.float32)
+        genes[: len(genomes), : genomes.shape[1]] = genomes
+        genes[len(genomes) :] = genes[len(genomes) - 1]
+        loads = genes.reshape(groups, self._lanes, size // GENES_PER_LOAD, GENES_PER_LOAD)
+        # As one item, a load's genes are moved several times as fast.
+        whole = loads.view(f"V{loads.itemsize * GENES_PER_LOAD}")[..., 0]
+        return np.ascontiguousarray(whole.swapaxes(1, 2)).view(np.float32)

@@ -13,8 +13,8 @@ from volery.engine.statements import Block, Buffer, IfZero, Loop, Place, Stateme
 
 ENTRY = "fly"
 WARP = 32
-BLOCK = 64
-"""Threads. Small blocks spread a small batch over more of the GPU."""
+BLOCK = 128
+"""Threads: a warp for each of a multiprocessor's four schedulers."""
 GENES_PER_LOAD = 4
 
 _SMALL_SWARM = 4
@@ -38,23 +38,28 @@ _FOLDED: dict[str, Callable[..., int]] = {
 }  # fmt: skip
 
 
-def cuda_source(statements: Sequence[Statement], agents: int, strides: Mapping[Buffer, int]) -> str:
-    """A kernel that flies `count` episodes from `first` on. They are numbered by genome, then by scenario.
+def cuda_source(
+    statements: Sequence[Statement], agents: int, lanes: int, strides: Mapping[Buffer, int]
+) -> str:
+    """A kernel that flies `count` episodes from `first` on, numbered by group of genomes, scenario and lane.
 
-    `strides` gives the values that a thread's state, a genome, a scenario and an episode's output take.
+    A group is `lanes` genomes, whose loads are interleaved. `strides` gives the values that a thread's state,
+    a genome and a scenario take. Each output is a table of `episodes` values, by genome and then by scenario.
     """
-    writer = _Writer(agents if agents <= _SMALL_SWARM else 1)
+    writer = _Writer(agents if agents <= _SMALL_SWARM else 1, lanes)
     writer.write(statements)
     body = "\n".join([*writer.declarations(), *writer.lines])
-    return f"""extern "C" __global__ void __launch_bounds__({BLOCK}) {ENTRY}(
+    return f"""extern "C" __global__ void __launch_bounds__({BLOCK}, 2) {ENTRY}(
     float* __restrict__ state, const float4* genes, const float* __restrict__ given,
-    const float* __restrict__ table, float* __restrict__ output, long long first, int count, int scenarios) {{
-const long long thread = blockIdx.x * {BLOCK} + threadIdx.x, episode = first + thread;
+    const float* __restrict__ table, float* __restrict__ output, long long episodes, long long first, int count,
+    int scenarios) {{
+const long long thread = blockIdx.x * {BLOCK} + threadIdx.x, job = (first + thread) / {lanes};
+const unsigned lane = threadIdx.x % {lanes};
 if (thread >= count) return;
 state += thread / {WARP} * {WARP * strides[Buffer.STATE]}LL + thread % {WARP};
-genes += episode / scenarios * {strides[Buffer.GENES] // GENES_PER_LOAD};
-given += episode % scenarios * {strides[Buffer.GIVEN]};
-output += thread * {strides[Buffer.OUTPUT]};
+genes += job / scenarios * {lanes * strides[Buffer.GENES] // GENES_PER_LOAD} + lane;
+given += job % scenarios * {strides[Buffer.GIVEN]};
+output += (job / scenarios * {lanes} + lane) * scenarios + job % scenarios;
 {body}
 }}
 """
@@ -72,8 +77,8 @@ def _literal(node: Node) -> str:
 
 
 class _Writer:
-    def __init__(self, most_unrolled: int) -> None:
-        self._most_unrolled = most_unrolled
+    def __init__(self, most_unrolled: int, lanes: int) -> None:
+        self._most_unrolled, self._lanes = most_unrolled, lanes
         self.lines: list[str] = []
         self._fixed: dict[Node, int] = {}
         """The counters of the loops that are being written out."""
@@ -128,7 +133,9 @@ class _Writer:
             else:
                 self._value(step)
         stores = [f"{self._place(place)} = {self._value(value)};" for place, value in block.stores.items()]
-        self.lines += stores
+        # What differs by lane is drawn for the others, which must have read the old and then wait for the new.
+        is_shared = any(isinstance(node, Node) and node.op == "lane" for node in self._values)
+        self.lines += ["__syncwarp();", *stores, "__syncwarp();"] if is_shared else stores
 
     def _skippable(self, step: Skippable) -> None:
         merged = {node: self._named(node.kind, self._value(node.args[2])) for node in step.selections}
@@ -150,6 +157,8 @@ class _Writer:
 
     def _place(self, place: Place) -> str:
         buffer, offset = place.buffer, place.offset
+        if buffer is Buffer.OUTPUT:
+            return f"output[({self._value(place.base)} + {offset}) * episodes]"
         if buffer not in (Buffer.STATE, Buffer.LOCAL):
             return f"{buffer.value}[{self._value(place.base)} + {offset}]"
         if (base := self._known(place.base)) is None:
@@ -158,11 +167,17 @@ class _Writer:
         self._variables[buffer, base + offset] = offset
         return f"{buffer.value}{base + offset}"
 
+    def _of_another_lane(self, place: Place) -> str:
+        """The place counts single values, as if a row held this group's lanes alone."""
+        rows, lane = (self._value(part) for part in (place.base // self._lanes, place.base % self._lanes))
+        self._in_memory.add(offset := place.offset // self._lanes)
+        return f"(state - lane + {rows} * {WARP}LL + {lane})[{offset * WARP}]"
+
     def _gene(self, number: int) -> str:
         load, part = divmod(number, GENES_PER_LOAD)
         if load not in self._values:
             name = self._values[load] = f"v{len(self.lines)}"
-            self.lines.append(f"float4 {name} = __ldg(genes + {load});")
+            self.lines.append(f"float4 {name} = __ldg(genes + {load * self._lanes});")
         return f"{self._values[load]}.{'xyzw'[part]}"
 
     def _named(self, kind: Kind, expression: str) -> str:
@@ -180,11 +195,12 @@ class _Writer:
         return self._values[node]
 
     def _expression(self, node: Node) -> str:
+        if node.op == "lane":
+            return "lane"
         if node.op in ("load", "broadcast", "gather"):
-            buffer, offset = node.detail
-            return (
-                self._gene(offset)
-                if buffer is Buffer.GENES
-                else self._place(Place(buffer, node.args[0], offset))
-            )
+            place = Place(node.detail[0], node.args[0], node.detail[1])
+            if place.buffer is Buffer.GENES:
+                return self._gene(place.offset)
+            is_shared = node.op == "broadcast" and place.buffer is Buffer.STATE
+            return self._of_another_lane(place) if is_shared else self._place(place)
         return _FORMS[node.args[0].kind][node.op].format(*map(self._value, node.args))

@@ -45,6 +45,12 @@ class Layout:
     """Write the outputs at the start and after each tick, not just at the end."""
     stepwise: bool = False
     """Run only what leads to `Episode.moment`: the setup for 0, else one tick. The outputs stay in the state."""
+    lanes_are_threads: bool = False
+    """As on a GPU, where each lane loads from an address of its own at no extra cost."""
+
+    @property
+    def loads_quads(self) -> bool:
+        return self.lanes % QUAD == 0 and not self.lanes_are_threads
 
 
 class Episode:
@@ -107,7 +113,7 @@ class Episode:
         first: list[Statement] = []
         body = self._noise_ahead([source for source in needed if isinstance(source, Noise)], tick)
         heard = [source.cell for source in needed if isinstance(source, Neighbour)]
-        packets = links.Packets(self._rows, heard) if heard and self._layout.lanes % QUAD == 0 else None
+        packets = links.Packets(self._rows, heard) if heard and self._layout.loads_quads else None
         if packets:
             first.append(self._for_agents(range(self._program.agents), [packets.write(self._agent)]))
         for search in dict.fromkeys(s.search if isinstance(s, Neighbour) else s for s in needed):

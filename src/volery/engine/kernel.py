@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
-from volery.engine.cuda import CudaKernel
+from volery.engine.cuda import LANES, CudaKernel
 from volery.engine.episode import KEY_WORDS, Episode, Layout
 from volery.engine.native import compile_function, host_lanes
 from volery.engine.program import Cell, Program
@@ -91,16 +91,13 @@ class Simulation:
     def __init__(self, program: Program, lanes: int | None = None) -> None:
         self.program = program
         self._lanes = lanes or host_lanes()
-        self._kernels: dict[tuple[tuple[str, ...], Layout | None], Kernel | CudaKernel] = {}
+        self._kernels: dict[tuple[tuple[str, ...], Layout], Kernel | CudaKernel] = {}
 
     def final(
         self, fields: Sequence[str], genomes: NDArray[np.floating], scenarios: Floats, compute: Compute
     ) -> dict[str, Floats]:
         """Each field at the end of the episode, shaped (genomes, scenarios, agents, size)."""
-        lanes = self._lanes
-        by_genome = math.ceil(len(genomes) / lanes) * len(scenarios)
-        by_scenario = math.ceil(len(scenarios) / lanes) * len(genomes) * _OWN_NOISE_COST
-        layout = Layout(lanes, lanes_are_genomes=by_genome < by_scenario)
+        layout = self._cheapest_layout(len(genomes), len(scenarios), compute.device == "cuda")
         return {
             name: x[:, :, 0] for name, x in self._run(fields, layout, genomes, scenarios, compute).items()
         }
@@ -127,6 +124,14 @@ class Simulation:
                 ) from None
         return rows
 
+    def _cheapest_layout(self, genomes: int, scenarios: int, on_gpu: bool) -> Layout:
+        """A GPU's thread with a scenario of its own needs no others beside it."""
+        sharing, alone = (LANES, 1) if on_gpu else (self._lanes, self._lanes)
+        by_genome = math.ceil(genomes / sharing) * sharing * scenarios
+        by_scenario = math.ceil(scenarios / alone) * alone * genomes * _OWN_NOISE_COST
+        shares = by_genome < by_scenario
+        return Layout(sharing if shares else alone, lanes_are_genomes=shares, lanes_are_threads=on_gpu)
+
     def _run(
         self,
         fields: Sequence[str],
@@ -139,11 +144,10 @@ class Simulation:
             raise ValueError(
                 f"genomes should be rows of {self.program.genes} genes, not shaped {genomes.shape}"
             )
-        on_gpu = compute.device == "cuda"
-        if (key := (tuple(fields), None if on_gpu else layout)) not in self._kernels:
+        if (key := (tuple(fields), layout)) not in self._kernels:
             cells = [cell for name in fields for cell in self.program.cells(name)]
-            self._kernels[key] = (
-                CudaKernel(self.program, cells) if on_gpu else Kernel(self.program, cells, layout)
+            self._kernels[key] = (CudaKernel if layout.lanes_are_threads else Kernel)(
+                self.program, cells, layout
             )
         values = self._kernels[key](genomes.astype(np.float32, copy=False), scenarios, compute)
         results, first = {}, 0
