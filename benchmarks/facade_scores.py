@@ -1,6 +1,6 @@
 """How well the facade's controllers do: the tables of docs/facade.md. All scenarios are unseen by evolution.
 
-python -m benchmarks.facade_scores [paper] [generated] [greedy] [large] [tall] [--files FILE ...]
+python -m benchmarks.facade_scores [paper] [generated] [greedy] [large] [tall] [courts] [--files FILE ...]
 """
 
 import argparse
@@ -9,9 +9,11 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import shapely
+from shapely import affinity
 
 from benchmarks.facade import PAPER_PROGRAMS
-from benchmarks.site import _write_footprints, write_towers, write_town
+from benchmarks.site import write_footprints, write_towers, write_town
 from volery.engine.compute import Compute
 from volery.runs.controller import entered
 from volery.scenarios import Purpose, Scenarios
@@ -119,15 +121,44 @@ def large(trials):
 def tall(trials):
     """A thin tower, whose top is near the edge of a battery's reach."""
     with tempfile.TemporaryDirectory() as folder:
-        square = np.array([(0, 0), (9, 0), (9, 9), (0, 9), (0, 0)])
-        site = _write_footprints(Path(folder, "tower.json"), [(square, 400)])
+        site = write_footprints(Path(folder, "tower.json"), [(shapely.box(0, 0, 9, 9), 400)])
         compare(
             {"a tower of 400 m": [{"site": str(site), "drones": n} for n in (8, 32)]}, max(trials // 20, 1)
         )
 
 
+def _hollow_towers(random):
+    """One or two, each cut by up to three courts, light wells or recesses."""
+    towers, west = [], 0.0
+    for _ in range(random.integers(1, 3)):
+        width, depth = random.uniform(14, 36, 2)
+        plan = shapely.box(0, 0, width, depth)
+        for _ in range(random.integers(1, 4)):
+            middle, half = random.uniform(2, (width - 2, depth - 2)), random.uniform(1.5, (6, 11))
+            turn = random.choice([0, 90, random.uniform(0, 180)])
+            plan -= affinity.rotate(shapely.box(*middle - half, *middle + half), turn)
+        towers.append((affinity.translate(plan, west), int(random.choice([30, 60, 100, 150, 220]))))
+        west += width + random.uniform(2, 12)
+    return towers
+
+
+def courts(trials):
+    """Sites that are hard to get home from. Many take longer than the time limit, so only harm is counted."""
+    random, sites = np.random.default_rng(0), max(trials // 10, 1)
+    harmed = np.zeros((sites, len(CONTROLLERS), 2, 2), bool)
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(sites):
+            site = write_footprints(Path(folder, f"{number}.json"), _hollow_towers(random))
+            settings = {"site": str(site), "drones": int(random.choice([4, 8, 16, 32]))}
+            for place, name in enumerate(CONTROLLERS):
+                scores = flown(name, settings, fresh(2))
+                harmed[number, place] = scores["drained"], scores["crashed"]
+    for name, (drained, crashed) in zip(CONTROLLERS, harmed.sum(axis=(0, 3)), strict=True):
+        print(f"{name:10} drained in {drained} and crashed in {crashed} of {2 * sites} trials")
+
+
 def main():
-    parts = {part.__name__: part for part in (paper, generated, greedy, large, tall)}
+    parts = {part.__name__: part for part in (paper, generated, greedy, large, tall, courts)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", choices=[[], *parts], help="default: all, unless there are files")
     parser.add_argument(

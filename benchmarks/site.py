@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import shapely
 
 from volery.engine.jit import jit
 from volery.errors import InputError
@@ -30,7 +31,9 @@ def write_towers(path, cells):
     """GeoJSON: round towers of 90 m, about 5,000 cells each."""
     angles = np.linspace(0, 2 * np.pi, 29) % (2 * np.pi)
     outline = 20.05 * np.column_stack([np.cos(angles), np.sin(angles)])
-    return _write_footprints(path, [(outline + place, 90) for place in _lots(cells / 5_040, 70)])
+    return write_footprints(
+        path, [(shapely.Polygon(outline + place), 90) for place in _lots(cells / 5_040, 70)]
+    )
 
 
 def write_town(path, cells):
@@ -38,8 +41,10 @@ def write_town(path, cells):
     random = np.random.default_rng(0)
     square = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
     lots = _lots(cells / 149, 22)
-    houses = [(square * random.uniform(6, 13, 2) + place, random.uniform(4, 11)) for place in lots]
-    return _write_footprints(path, houses)
+    houses = [
+        (shapely.Polygon(square * random.uniform(6, 13, 2) + place), random.uniform(4, 11)) for place in lots
+    ]
+    return write_footprints(path, houses)
 
 
 def write_gabled_town(path, cells):
@@ -77,15 +82,15 @@ def _lots(count, pitch):
     return pitch * np.column_stack(np.divmod(np.arange(count), int(np.ceil(np.sqrt(count)))))
 
 
-def _write_footprints(path, buildings):
+def write_footprints(path, buildings):
     utm = np.array([500_000, 5_400_000])
     features = [
         {
             "type": "Feature",
             "properties": {"height": height},
-            "geometry": {"type": "Polygon", "coordinates": [(ring + utm).tolist()]},
+            "geometry": shapely.transform(plan, lambda points: points + utm).__geo_interface__,
         }
-        for ring, height in buildings
+        for plan, height in buildings
     ]
     crs = {"type": "name", "properties": {"name": "EPSG:32632"}}
     path.write_text(json.dumps({"type": "FeatureCollection", "crs": crs, "features": features}))

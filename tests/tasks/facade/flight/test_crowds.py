@@ -68,3 +68,45 @@ def test_steep_flights_keep_to_their_own_shafts_and_clear_of_all(tmp_path):
     check_flight(task, trace)
     offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
     assert distance_to([(shapely.box(0, 0, 6, 6), 140)], trace.positions[::4] + offset).min() >= 0.6
+
+
+def block_less(*holes):
+    return shapely.box(0, 0, 20, 20).difference(shapely.union_all(holes))
+
+
+RECESS = block_less(shapely.box(7, 5, 14, 20))
+
+
+@pytest.mark.parametrize("name", ["planner", "facade", "greedy"])
+@pytest.mark.parametrize(
+    ("plan", "height", "drones"),
+    [
+        (RECESS, 100, 2),
+        (block_less(shapely.box(6, 6, 14, 14)), 120, 8),
+        (block_less(shapely.box(5, 5, 14.5, 14.5)), 100, 8),
+        (block_less(shapely.box(5, 5, 15, 15), shapely.box(9, 10, 12, 20)), 100, 8),
+    ],
+    ids=["a recess", "a court with no open air", "a court with one column of it", "a court behind a slit"],
+)
+def test_no_battery_drains_deep_in_a_tall_building(tmp_path, plan, height, drones, name):
+    path = write_blocks(tmp_path / "deep.geojson", [(plan, height)])
+    task = Facade(site=path, controller=PLANNER if name == "planner" else MEMORY, drones=drones)
+    scores = fly(task, f"builtin:{name}", 3)
+    assert not scores["drained"].any() and not scores["crashed"].any()
+    assert name == "greedy" or scores["completed"].all()
+
+
+def test_drones_that_pass_in_a_court_keep_clear_of_all(tmp_path):
+    blocks = [(shapely.box(0, 0, 12, 12).difference(shapely.box(1, 1, 10.5, 10.5)), 70)]
+    task = Facade(
+        site=write_blocks(tmp_path / "court.geojson", blocks), controller=MEMORY, drones=12, time_limit=900
+    )
+    replay = task.replay(genome(task, "wash_or_swap(random_open, 0.6)"), scenarios())
+    trace = replay.trace()
+    check_flight(task, trace)
+    offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
+    assert distance_to(blocks, trace.positions[::4] + offset).min() >= 0.6
+
+
+def test_a_thin_tower_beyond_reach_is_cleaned_as_far_as_it_can_be(tmp_path):
+    assert all_safe_and_done(fly(tower(tmp_path, 5, 450, "facade", drones=7), "builtin:facade", 1))

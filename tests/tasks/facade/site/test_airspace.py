@@ -93,3 +93,9 @@ def test_a_route_winds_between_towers():
     corners, seconds = routed(towers, (117.4, 175, 1.25), (1.9, 71, 71))
     assert corners[:, 2].max() <= 71
     assert seconds < 100
+
+
+def test_the_mouth_of_a_recess_is_left_sideways():
+    plan = shapely.box(0, 0, 20, 20).difference(shapely.box(7, 5, 14, 20))
+    corners, seconds = routed([(plan, 100)], (10.5, 22.6, 5), (10, -5, 5))
+    assert corners[:, 2].max() == 5 and seconds < 40

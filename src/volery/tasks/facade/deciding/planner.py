@@ -154,7 +154,7 @@ def next_place(
         a, b = plan.steps[run.first], plan.steps[min(run.first + mind.refused_count, run.end - 1)]
         a.cell, b.cell = b.cell, a.cell
     cell = plan.steps[run.first].cell if run.first < run.end else NONE
-    spare = spare_battery(mind.draft, chart, rules, here, pad, cell, dirt[cell], battery)
+    spare = spare_battery(mind.draft, chart, rules, here, pad, cell, dirt[cell], battery, rules.reserve)
     return BASE if spare < rules.reserve else cell
 
 

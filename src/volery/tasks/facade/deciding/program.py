@@ -16,8 +16,8 @@ from volery.tasks.facade.site.model import NONE
 _QUEUE_SECONDS, _LONGEST_QUEUE = 6.0, 16
 """What `spare` allows for each drone within radio range, since it may be ahead on the way home."""
 
-_PLENTY = 0.12
-"""With this much battery to spare even by way of the rooftops, the route home is not worth working out."""
+_PLENTY = 0.25
+"""Up to this, `spare` is exact. That is more than the furthest cell within reach leaves of a full battery."""
 
 _NO_TRIP = 60.0
 """The minutes that `trip` gives for no cell: further than any battery lasts."""
@@ -60,6 +60,21 @@ def _best_in_view(
 
 
 @jit(allocates=False)
+def _once_home(
+    draft: Record, chart: Chart, rules: Record, place: Record, pad: Record, battery: float, plenty: float
+) -> float:
+    """If over `plenty` is left even by way of the rooftops, that is given, and the route is not worked out."""
+    if place.grounded:
+        return battery
+    spare = battery - over_the_top(chart.ceiling, rules, place, pad) / rules.endurance
+    if spare > plenty:
+        return spare
+    # By the gates, since the straight way may be blocked when the time comes.
+    plot(draft, chart.obstacles, rules, place, pad, pad, 0.0, BY_GATES)
+    return battery - arrival(draft.flight) / rules.endurance
+
+
+@jit(allocates=False)
 def spare_battery(
     draft: Record,
     chart: Chart,
@@ -69,22 +84,21 @@ def spare_battery(
     cell: int,
     dirt: float,
     battery: float,
+    plenty: float,
 ) -> float:
-    """The battery left after flying to a cell, cleaning it and flying home; with no cell, just the last."""
-    there = here if cell == NONE else chart.places[cell]
-    if cell != NONE:
-        seconds = (
-            flight_time(draft, chart.obstacles, rules, here, there) + dirt * there.share * rules.clean_time
-        )
-        battery -= seconds / rules.endurance
-    if there.grounded:
-        return battery
-    spare = battery - over_the_top(chart.ceiling, rules, there, pad) / rules.endurance
-    if spare > _PLENTY:
-        return spare
-    # By the gates, since the straight way may be blocked when the time comes.
-    plot(draft, chart.obstacles, rules, there, pad, pad, 0.0, BY_GATES)
-    return battery - arrival(draft.flight) / rules.endurance
+    """The battery left after flying to a cell, cleaning it and flying home; with no cell, just the last.
+
+    Above `plenty`, the answer may be too low.
+    """
+    direct = _once_home(draft, chart, rules, here, pad, battery, plenty)
+    if cell == NONE:
+        return direct
+    there = chart.places[cell]
+    seconds = flight_time(draft, chart.obstacles, rules, here, there) + dirt * there.share * rules.clean_time
+    # The cell may be refused, and from deep in a courtyard the way home can be longer than the way by that cell.
+    return min(
+        direct, _once_home(draft, chart, rules, there, pad, battery - seconds / rules.endurance, plenty)
+    )
 
 
 @jit(inline=True, allocates=False)
@@ -97,10 +111,11 @@ def _spare(
     pad: Record,
     cell: int,
     battery: float,
+    plenty: float,
 ) -> float:
-    queue = 0.0 if here.grounded else min(mind.crowd, _LONGEST_QUEUE) * _QUEUE_SECONDS
+    queue = 0.0 if here.grounded else min(mind.crowd, _LONGEST_QUEUE) * _QUEUE_SECONDS / rules.endurance
     dirt = _dirt(mind, memory, rules, cell)
-    return spare_battery(mind.draft, chart, rules, here, pad, cell, dirt, battery) - queue / rules.endurance
+    return spare_battery(mind.draft, chart, rules, here, pad, cell, dirt, battery, plenty + queue) - queue
 
 
 @jit(allocates=False)
@@ -166,7 +181,7 @@ def decide(
         elif code == Code.DIRT:
             value = _dirt(mind, memory, rules, cell)
         elif code == Code.SPARE:
-            value = _spare(mind, memory, chart, rules, here, pad, cell, battery)
+            value = _spare(mind, memory, chart, rules, here, pad, cell, battery, _PLENTY)
         elif code == Code.HAS_CELL or code == Code.CELL_IN:
             cell = _dirtiest_between(mind, first, argument(machine, at, 1))
             value = float(cell if code == Code.CELL_IN else cell != NONE)
@@ -204,9 +219,14 @@ def decide(
     mind.random = machine.random
     mind.steps_back, mind.scatters = code == Code.CLEAN, code == Code.RECHARGE
     if code >= Code.WASH_OR_SWAP:
-        enough = _spare(mind, memory, chart, rules, here, pad, cell, battery) >= argument(machine, at, 1)
-        if not enough:
+        reserve = argument(machine, at, 1)
+        if not _spare(mind, memory, chart, rules, here, pad, cell, battery, reserve) >= reserve:
             return BASE, NONE
+        if code == Code.LOOK_OR_SWAP and cell != NONE:
+            # A vantage point a few metres from its cell can lie deeper in a courtyard, and far further from home.
+            lookout = chart.places[cell].lookout
+            if spare_battery(mind.draft, chart, rules, here, pad, lookout, 0.0, battery, reserve) < reserve:
+                return BASE, NONE
     if code == Code.CLEAN or code == Code.WASH or code == Code.WASH_OR_SWAP:
         return cell, cell
     if code == Code.MOVE:

@@ -3,10 +3,10 @@
 import math
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.geometry import point
-from volery.tasks.facade.flight.motion import FLIGHT, arrival, extend, leg_time, stand
+from volery.tasks.facade.flight.geometry import between, point
+from volery.tasks.facade.flight.motion import FLIGHT, arrival, cut_short, extend, extent, leg_time, stand
 from volery.tasks.facade.records import Record, fields
-from volery.tasks.facade.site.airspace import cruise_time, is_clear, route
+from volery.tasks.facade.site.airspace import cruise_time, height_over, is_clear, route
 from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.site.obstacles import Obstacles
 
@@ -52,6 +52,20 @@ def _cross(draft: Record, obstacles: Obstacles, rules: Record, start: Point, end
 
 
 @jit(allocates=False)
+def _cross_by_pad(
+    draft: Record, obstacles: Obstacles, rules: Record, start: Point, end: Point, lift: float, lands: bool
+) -> None:
+    """The same from or to the air above a pad. A route that has to pass high roofs meets the shaft up there."""
+    flight, before = draft.flight, draft.flight.last
+    _cross(draft, obstacles, rules, start, end, lift)
+    peak, above_pad = extent(flight)[1][2] - lift, end if lands else start
+    if peak - max(start[2], end[2]) > _LEAST_SHAFT_SECONDS * rules.vertical_speed:
+        cut_short(flight, before)
+        top = (above_pad[0], above_pad[1], peak)
+        _cross(draft, obstacles, rules, start if lands else top, top if lands else end, lift)
+
+
+@jit(allocates=False)
 def plot(
     draft: Record,
     obstacles: Obstacles,
@@ -90,10 +104,43 @@ def plot(
         lift = lane * _LANE_PITCH * rules.separation
         if steep:
             _cross(draft, obstacles, rules, start, joins, lift)
-        _cross(draft, obstacles, rules, leaves if steep else start, end, lift)
+            start = leaves
+        if origin.grounded or target.grounded:
+            _cross_by_pad(draft, obstacles, rules, start, end, lift, target.grounded)
+        else:
+            _cross(draft, obstacles, rules, start, end, lift)
     extend(flight, rules, end)
     extend(flight, rules, point(target.position))
     return lane
+
+
+@jit(allocates=False)
+def plot_climb(
+    draft: Record,
+    obstacles: Obstacles,
+    rules: Record,
+    origin: Record,
+    pad: Record,
+    now: float,
+    part: float,
+    lane: int,
+) -> bool:
+    """Draft a flight home that climbs from this `part` of the way to the gate. False if there is no room.
+
+    The open air in a courtyard can be so narrow that all share one column. This passes those that come down it.
+    """
+    flight, foot = draft.flight, between(point(origin.position), point(origin.gate), part)
+    start, end = (foot[0], foot[1], height_over(obstacles, foot, foot)), point(pad.gate)
+    if not is_clear(obstacles, foot, start, rules.clearance):
+        return False
+    stand(flight, point(origin.position), now)
+    extend(flight, rules, foot)
+    steep, joins, _ = _shaft(rules, pad, start, end)
+    end = joins if steep else end
+    _cross_by_pad(draft, obstacles, rules, start, end, lane * _LANE_PITCH * rules.separation, True)
+    extend(flight, rules, end)
+    extend(flight, rules, point(pad.position))
+    return True
 
 
 @jit(allocates=False)

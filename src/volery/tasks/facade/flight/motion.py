@@ -82,7 +82,11 @@ def may_meet(a: Record, b: Record, c: Record, d: Record, first: float, final: fl
         return False
     opening = minus(_steady(a, b, first), _steady(c, d, first))
     closing = minus(_steady(a, b, final), _steady(c, d, final))
-    return miss_squared((0.0, 0.0, 0.0), opening, closing) < (distance + a.slack + c.slack) ** 2
+    if miss_squared((0.0, 0.0, 0.0), opening, closing) >= (distance + a.slack + c.slack) ** 2:
+        return False
+    # Slack lies along a leg, so it need not part two drones that pass in the columns of a courtyard.
+    upright = a.east == b.east and a.north == b.north and c.east == d.east and c.north == d.north
+    return not upright or opening[0] ** 2 + opening[1] ** 2 < distance**2
 
 
 @jit(inline=True, allocates=False)
@@ -106,6 +110,15 @@ def extend(flight: Record, rules: Record, to: Point) -> None:
         flight.last += 1
         _stop_at(flight.knots[flight.last], end.time + duration, to)
         _stop_at(flight.knots[flight.last + 1], math.inf, to)
+
+
+@jit(allocates=False)
+def cut_short(flight: Record, last: int) -> None:
+    """End a flight at one of its knots."""
+    end = flight.knots[last]
+    flight.last = last
+    _stop_at(end, end.time, spot(end))
+    _stop_at(flight.knots[last + 1], math.inf, spot(end))
 
 
 @jit(inline=True, allocates=False)

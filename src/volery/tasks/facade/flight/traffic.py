@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot
+from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot, plot_climb
 from volery.tasks.facade.flight.geometry import (
     Boxes,
     highest,
@@ -63,6 +63,10 @@ _DANCE = 32
 _JAM_REACH = 4.0
 """Separations from the place of a drone in a jam, or from its exit, within which the others are taken to be."""
 _LANES = 6
+_LATE_HOME = 20.0
+"""Seconds of delay on the way home that any reserve should cover."""
+_CLIMBS = (0.5, 0.0, 0.25, 0.75)
+"""The parts of the way to its gate from which a drone that is held up tries to climb."""
 _SHORT_WAIT = 3.0
 """Seconds. Beyond this, the next lane may be the quicker."""
 _LONG_WAIT, _OVERDUE_WAIT = 8.0, 40.0
@@ -203,6 +207,22 @@ def _too_late(
     return arrives + rules.clean_time + _OVERDUE_WAIT + home > grant.took_off + rules.endurance
 
 
+@jit(allocates=False)
+def _climb_past(
+    traffic: Traffic, obstacles: Obstacles, rules: Record, drone: int, now: float, due: float
+) -> None:
+    """While a flight home lands after `due`, try others that climb nearer to the wall."""
+    grant, draft = traffic.grants[drone], traffic.draft.flight
+    for lane in range(_LANES):
+        for part in _CLIMBS:
+            if arrival(grant.flight) <= due:
+                return
+            if plot_climb(traffic.draft, obstacles, rules, grant.place, grant.pad, now, part, lane):
+                gain = arrival(grant.flight) - arrival(draft)
+                if gain > 0 and _fit_in(traffic, rules, drone, gain):
+                    copy_flight(draft, grant.flight)
+
+
 @jit(inline=True, allocates=False)
 def _leave_jam(grants: Records, drone: int, swapped: float) -> None:
     """Close a drone's surroundings to take-offs, and give those that it was stuck with time to use the room."""
@@ -240,13 +260,14 @@ def request(
     if grant.place.grounded and _is_closed(traffic.grants, rules, place, now):
         return _refuse(traffic.grants, rules, drone, NONE)
     blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
-    lane, soonest = STRAIGHT, math.inf
+    lane, soonest, unhindered = STRAIGHT, math.inf, math.inf
     overdue = grant.idle >= _PATIENCE // 2 and not grant.place.grounded
     most = math.inf if place.grounded else _OVERDUE_WAIT if overdue else _LONG_WAIT
     # The search for a quicker way home ends by itself, at the first lane whose climb takes longer than the wait.
     tireless = place.grounded and rules.spares_batteries
     while blocker == NONE and (lane < _LANES or (tireless and soonest < math.inf)):
         lane = plot(traffic.draft, obstacles, rules, grant.place, place, grant.pad, now, lane)
+        unhindered = min(unhindered, arrival(draft))
         longest_wait = min(_SHORT_WAIT if lane == STRAIGHT else most, soonest - arrival(draft))
         if longest_wait <= 0:
             break
@@ -261,9 +282,11 @@ def request(
     if grant.place.grounded:
         grant.took_off = grant.flight.knots[1].time
     elif place.grounded:
+        if tireless and soonest > unhindered + _LATE_HOME:
+            _climb_past(traffic, obstacles, rules, drone, now, unhindered + _LATE_HOME)
         jammed = grant.stuck_with != NONE and (grant.idle >= _PATIENCE or grant.thwarted >= _DANCE)
         if jammed and rules.remembers:
-            _leave_jam(traffic.grants, drone, soonest + rules.swap_time)
+            _leave_jam(traffic.grants, drone, arrival(grant.flight) + rules.swap_time)
     elif rules.spares_batteries and _too_late(traffic, obstacles, rules, grant, place, now):
         stand(grant.flight, point(grant.place.position), now)
         return _refuse(traffic.grants, rules, drone, NONE)

@@ -146,20 +146,22 @@ def _go_round(
         if first == NONE:
             return NONE
         size = obstacles.outlines[first].count
-        edge, last_edge = (
-            _nearest_edge(obstacles.outlines, first, here),
-            _nearest_edge(obstacles.outlines, first, end),
-        )
+        edge, way_out = _nearest_edge(obstacles.outlines, first, here)
+        last_edge, way_in = _nearest_edge(obstacles.outlines, first, end)
         way = 1 if (2 * ((last_edge - edge) % size) <= size) != (longer == 1 and count == 1) else -1
         before, ahead, steps = count, here, (last_edge - edge) * way % size
         if 3 * steps > 2 * size + 1:  # Over two thirds of the way round never pays.
             return NONE
-        for step in range(steps + 1):
-            arrived = step == steps
+        for step in range(-1, steps + 2):
             corner = obstacles.outlines[first + (edge + way * step + (way > 0)) % size]
-            if not corner.convex and not arrived:
+            target = end if step > steps else (corner.x, corner.y, start[2])
+            # An outline spans the mouth of a recess, where there is open air that sees none of its corners.
+            if step == -1 or step == steps:
+                target = way_out if step == -1 else way_in
+                if target == (here if step == -1 else end):
+                    continue
+            elif step < steps and not corner.convex:
                 continue
-            target = end if arrived else (corner.x, corner.y, start[2])
             leaving = False
             if ahead != here and _turn(ahead, target, end) * way < 0:
                 # The outline bends away from the end here: leave it, unless it is still in the way.
@@ -196,9 +198,10 @@ def _turn(corner: Point, a: Point, b: Point) -> float:
 
 
 @jit(allocates=False)
-def _nearest_edge(outlines: NDArray, first: int, point: Point) -> int:
+def _nearest_edge(outlines: NDArray, first: int, point: Point) -> tuple[int, Point]:
+    """And the nearest point that is not inside the outline."""
     size = outlines[first].count
-    nearest, least = 0, math.inf
+    nearest, least, outside = 0, math.inf, point
     for n in range(size):
         start, end = outlines[first + n], outlines[first + n + 1 if n + 1 < size else first]
         x, y, edge_x, edge_y = point[0] - start.x, point[1] - start.y, end.x - start.x, end.y - start.y
@@ -206,7 +209,9 @@ def _nearest_edge(outlines: NDArray, first: int, point: Point) -> int:
         squared = (x - part * edge_x) ** 2 + (y - part * edge_y) ** 2
         if squared < least:
             nearest, least = n, squared
-    return nearest
+            foot = start.x + part * edge_x, start.y + part * edge_y, point[2]
+            outside = foot if edge_x * y - edge_y * x > 0 and squared > TOLERANCE**2 else point
+    return nearest, outside
 
 
 @jit(allocates=False)

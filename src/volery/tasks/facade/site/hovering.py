@@ -115,12 +115,12 @@ def _gate(obstacles: Obstacles, here: Point, right: Point, clearance: float, low
     best, least = here, math.inf
     for way in range(len(_EXITS) + 1):
         if way == len(_EXITS):
-            gate = (here[0], here[1], max(height_over(obstacles, here, here), lowest))
+            gate = _gate_above(obstacles, here, lowest)
         else:
             aside, out, up = _EXITS[way, 0], _EXITS[way, 1], _EXITS[way, 2]
             direction = (aside * right[0] + out * right[1], aside * right[1] - out * right[0], up)
-            gone = 0.0
-            while gone < 4 * wanted:
+            gone, gate = 0.0, here
+            while gone < 4 * wanted or _leads_out(obstacles, here, gate, clearance, lowest):
                 x, y, z = _ahead(here, direction, gone)
                 gate = (x, y, max(z, lowest))
                 if cruise_time(obstacles, here, gate) >= least:
@@ -140,6 +140,20 @@ def _gate(obstacles: Obstacles, here: Point, right: Point, clearance: float, low
         if seconds < least and is_clear(obstacles, here, gate, clearance):
             best, least = gate, seconds
     return best
+
+
+@jit(allocates=False)
+def _gate_above(obstacles: Obstacles, here: Point, lowest: float) -> Point:
+    return (here[0], here[1], max(height_over(obstacles, here, here), lowest))
+
+
+@jit(allocates=False)
+def _leads_out(obstacles: Obstacles, here: Point, reached: Point, clearance: float, lowest: float) -> bool:
+    """Whether a long exit is worth following further, as it is along a recess in a tower."""
+    if not is_clear(obstacles, here, reached, clearance):
+        return False
+    climb = cruise_time(obstacles, here, _gate_above(obstacles, here, lowest))
+    return 2 * cruise_time(obstacles, here, reached) < climb
 
 
 @jit(inline=True, allocates=False)
