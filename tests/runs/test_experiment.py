@@ -178,3 +178,21 @@ def test_from_a_runs_own_file_a_controller_still_follows_its_task(tmp_path):
 def test_a_programs_heading_is_read_as_people_type_it(tmp_path, heading):
     (tmp_path / "program.txt").write_text(f"{heading}\nmow")
     assert volery.show(tmp_path / "program.txt").startswith("# experiment: lawnmower\nmow")
+
+
+@pytest.mark.parametrize(
+    ("preset", "setting", "old", "new"),
+    [
+        ("follow", "conditions", "field", "harsh"),
+        ("facade", "vehicle", "washer", "ardrone"),
+        ("facade-paper", "vehicle", "ardrone", "washer"),
+    ],
+)
+def test_an_edited_choice_that_the_rest_of_a_resolved_file_overrules_is_refused(
+    tmp_path, preset, setting, old, new
+):
+    experiment, file = Experiment.load(preset), tmp_path / "experiment.toml"
+    text = experiment_text(experiment, experiment.tables())
+    file.write_text(text.replace(f'{setting} = "{old}"', f'{setting} = "{new}"'))
+    with pytest.raises(volery.InputError, match=f"{setting} is '{new}', but .* values of '{old}'"):
+        Experiment.load(file)

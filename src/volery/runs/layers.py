@@ -112,10 +112,7 @@ def overlaid(section: str, base: Table, over: Any) -> Table:
 def _overlaid(schema: type[Settings], base: Table, over: Table) -> Table:
     base, over = dict(base), dict(over)
     for setting in schema.bundles.keys() & over.keys():
-        options, fields = schema.bundles[setting], schema.model_fields
-        # Where a choice leaves out a setting that another has, it brings that setting's own default.
-        brought = {key: fields[key].default for option in options.values() for key in option}
-        brought |= options.get(str(base.get(setting, fields[setting].default)), {})
+        brought = schema.brought_by(setting, str(base.get(setting, schema.model_fields[setting].default)))
         base = {
             key: value
             for key, value in base.items()
