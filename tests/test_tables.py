@@ -85,3 +85,10 @@ def test_between_spaces_an_empty_cell_keeps_its_place(tmp_path, text):
     (tmp_path / "table.csv").write_text(text)
     table = read_series(tmp_path / "table.csv", ["x", "y"], may_be_empty=["x", "y"])
     np.testing.assert_array_equal([table["x"], table["y"]], [[np.nan, 2], [5, np.nan]])
+
+
+@pytest.mark.parametrize("header", ["t (s) x (m)", "# t x", "#  t [s]   x [m]"])
+def test_between_spaces_units_and_a_comments_mark_are_no_columns(tmp_path, header):
+    (tmp_path / "path.csv").write_text(f"{header}\n0 3\n1 4\n")
+    table = read_series(tmp_path / "path.csv", ["x"])
+    assert (table["t"].tolist(), table["x"].tolist()) == ([0, 1], [3, 4])

@@ -69,6 +69,8 @@ def _header(path: Path, lines: io.StringIO, needed: Sequence[str]) -> tuple[int,
                 _column_name(cell)
                 for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             ]
+            if separator == " ":  # A unit or a comment's mark stands apart here, but is no column.
+                names = list(filter(None, names))
             if set(names) >= set(needed):
                 return number, _PADDING if separator == " " and "  " in line else separator, names
             closest = max(closest, names, key=lambda found: len(set(found) & set(needed)))

@@ -63,6 +63,8 @@ def test_a_field_that_no_phase_changes_can_be_set_midway():
     episode = Stepper(simulation.program, ["position", "stride"]).start(GENOME, scenarios[0])
     episode.tick()
     before = episode["position"]
+    with pytest.raises(ValueError, match="read-only"):
+        before[0] = 1
     episode["stride"] = 0
     episode.tick()
     np.testing.assert_array_equal(episode["position"], before)

@@ -122,3 +122,8 @@ def test_a_film_of_a_site_ends_clean(tmp_path):
     assert brown[0] > 5000
     assert 0.2 * brown[0] < brown[1] < 0.8 * brown[0]
     assert brown[2] < 0.03 * brown[0]
+
+
+def test_a_plot_of_two_tasks_leaves_out_who_has_no_such_metric(lawn, tmp_path):
+    volery.evaluate("builtin:weave", lawn, trials=2, plot=tmp_path / "both.svg", progress=False)
+    assert "weave" in (tmp_path / "both.svg").read_text()

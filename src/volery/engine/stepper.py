@@ -53,7 +53,7 @@ def row_function(symbols: ca.SX, values: ca.SX) -> Callable[..., None]:
 
 
 class LiveEpisode:
-    """One episode in progress. `episode[field]` is shaped (agents, size), and can be assigned between ticks."""
+    """One episode in progress. `episode[field]` is shaped (agents, size), and can be assigned whole between ticks."""
 
     def __init__(self, stepper: Stepper, genome: NDArray[np.floating], scenario: Floats) -> None:
         if genome.shape != (stepper.program.genes,):
@@ -79,7 +79,9 @@ class LiveEpisode:
         self._stepper.run_jobs(*self._arguments, self.ticks + 1, 1)
 
     def __getitem__(self, field: str) -> Floats:
-        return self._state[self._rows(field)]
+        values = self._state[self._rows(field)]
+        values.flags.writeable = False  # It is a copy, so a change to it would be lost without a word.
+        return values
 
     def __setitem__(self, field: str, values: ArrayLike) -> None:
         self._state[self._rows(field)] = values

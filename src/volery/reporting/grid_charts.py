@@ -34,7 +34,7 @@ def _figures(result: Result, name: str) -> list[float]:
 
 def _intervals(results: Sequence[Result], name: str) -> Intervals:
     rows = []
-    for number, result in enumerate(results):
+    for number, result in enumerate(result for result in results if name in result.metrics):
         middle, low, high = _figures(result, name)
         rows.append(
             Row(result.controller.removeprefix(BUILTIN), middle, low, high, number and _BASELINE_COLOUR)

@@ -10,7 +10,6 @@ from volery.reporting.wording import (
     number,
     point_label,
     result_title,
-    shortened,
     with_unit,
 )
 from volery.runs.evaluation import Result
@@ -19,6 +18,7 @@ from volery.runs.study import SIGNIFICANCE, Study
 from volery.tasks.task import Metric
 
 _BAR_LETTERS = 30
+_NAMED = 3
 _SURE_SEEDS = 4
 """With fewer for each setting, the rank test cannot reach `SIGNIFICANCE`."""
 
@@ -51,9 +51,7 @@ def result_sheet(result: Result, first: str = "the first controller") -> Sheet:
         f"Worst trial: {result.worst_trial}.",
         f"{result.broken_trials:,} trials gave NaN." if result.broken_trials else "",
         f"Differences are from {first}." if result.differences else "",
-        f"Not compared with {first}, whose task differs in {shortened(', '.join(result.unlike), 80)}: give --on."
-        if result.unlike
-        else "",
+        f"Not compared with {first}, {_unlike(result.unlike)}." if result.unlike else "",
         f"The gap is {result.simulator} less the built-in simulator, on the same trials."
         if result.gaps
         else "",
@@ -70,6 +68,13 @@ def result_sheet(result: Result, first: str = "the first controller") -> Sheet:
         ],
         " ".join(filter(None, notes)),
     )
+
+
+def _unlike(settings: Sequence[str]) -> str:
+    if "task.name" in settings:
+        return "which flies another task"
+    more = f" and {len(settings) - _NAMED} more" if len(settings) > _NAMED else ""
+    return f"whose task differs in {', '.join(settings[:_NAMED])}{more}: give --on"
 
 
 def _mean(summary: Summary, metric: Metric, signed: bool) -> str:

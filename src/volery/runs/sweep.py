@@ -109,10 +109,11 @@ class SweepFolder:
             self._write(manifest)
         # Each setting keeps its experiment as a run would, which refuses any change but a longer budget.
         begun = [RunFolder(self.setting(n)).begin(experiment)[0] for n, experiment in enumerate(experiments)]
-        if (planned := begun[0].plan.planned_generations) and len(begun[0].stages) > 1:
+        planned = begun[0].plan.planned_generations
+        setting = f"planned_generations={planned}"
+        if planned and len(begun[0].stages) > 1 and setting not in manifest.arguments:
             # A lengthened sweep keeps the stages of its first budget, and so must one that repeats it.
-            arguments = (*manifest.arguments, "--set", f"planned_generations={planned}")
-            manifest = manifest.model_copy(update={"arguments": arguments})
+            manifest = manifest.model_copy(update={"arguments": (*manifest.arguments, "--set", setting)})
         self._write(manifest)
         return begun
 

@@ -63,7 +63,7 @@ class FollowSwarm(Swarm):
 
     def obey(self) -> None:
         # Whatever the engine's own copy of the controller wanted is written over.
-        commands, headings = self._episode["command"], self._episode["heading"][:, 0].tolist()
+        commands, headings = self._episode["command"].copy(), self._episode["heading"][:, 0].tolist()
         for number, drone in list(enumerate(self._drones))[1:]:
             commands[number] = turned(drone.command(), -headings[number])[:2]
         self._episode["command"] = commands
