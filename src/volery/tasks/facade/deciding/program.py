@@ -90,15 +90,17 @@ def spare_battery(
 
     Above `plenty`, the answer may be too low.
     """
-    direct = _once_home(draft, chart, rules, here, pad, battery, plenty)
     if cell == NONE:
-        return direct
+        return _once_home(draft, chart, rules, here, pad, battery, plenty)
     there = chart.places[cell]
-    seconds = flight_time(draft, chart.obstacles, rules, here, there) + dirt * there.share * rules.clean_time
+    at_most = over_the_top(chart.ceiling, rules, here, there) + over_the_top(chart.ceiling, rules, there, pad)
+    washed = battery - dirt * there.share * rules.clean_time / rules.endurance
+    if washed - at_most / rules.endurance > plenty:
+        return washed - at_most / rules.endurance
+    direct = _once_home(draft, chart, rules, here, pad, battery, plenty)
+    washed -= flight_time(draft, chart.obstacles, rules, here, there) / rules.endurance
     # The cell may be refused, and from deep in a courtyard the way home can be longer than the way by that cell.
-    return min(
-        direct, _once_home(draft, chart, rules, there, pad, battery - seconds / rules.endurance, plenty)
-    )
+    return min(direct, _once_home(draft, chart, rules, there, pad, washed, plenty))
 
 
 @jit(inline=True, allocates=False)

@@ -6,7 +6,14 @@ from volery.engine.jit import jit
 from volery.tasks.facade.flight.geometry import between, point
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, cut_short, extend, extent, leg_time, stand
 from volery.tasks.facade.records import Record, fields
-from volery.tasks.facade.site.airspace import cruise_time, height_over, is_clear, route
+from volery.tasks.facade.site.airspace import (
+    CORNER_SECONDS,
+    GOOD_ENOUGH,
+    cruise_time,
+    height_over,
+    is_clear,
+    route,
+)
 from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.site.obstacles import Obstacles
 
@@ -20,6 +27,7 @@ _LANE_PITCH = 1.01
 """In separations."""
 
 _HOP_SECONDS = 3.0
+_FEW_CORNERS = 8
 
 _LEAST_SHAFT_SECONDS = 20.0
 """A shorter climb is no long wait for a drone that comes the other way."""
@@ -158,10 +166,11 @@ def flight_time(draft: Record, obstacles: Obstacles, rules: Record, origin: Reco
 
 @jit(inline=True, allocates=False)
 def over_the_top(ceiling: float, rules: Record, origin: Record, target: Record) -> float:
-    """Seconds at full speed by the gates and above all buildings, which no route is slower than."""
+    """Seconds that no flight in an empty sky takes, from those by the gates and above all buildings."""
     start, end = point(origin.gate), point(target.gate)
     across = cruise_time(rules, (start[0], start[1], ceiling), (end[0], end[1], ceiling))
     exits = cruise_time(rules, point(origin.position), start) + cruise_time(
         rules, end, point(target.position)
     )
-    return across + exits + (2 * ceiling - start[2] - end[2]) / rules.vertical_speed
+    climbs = (2 * ceiling - start[2] - end[2]) / rules.vertical_speed
+    return exits + GOOD_ENOUGH * (across + climbs) + _FEW_CORNERS * CORNER_SECONDS
