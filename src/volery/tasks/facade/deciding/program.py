@@ -6,9 +6,8 @@ from volery.engine.jit import jit
 from volery.search.gp.interpreter import Machine, answer, argument, begin, provide, uniform, wanted
 from volery.tasks.facade.deciding.codes import Code, Reading
 from volery.tasks.facade.deciding.memory import Memory, is_open, is_taken, nearest_open, open_at, open_before
-from volery.tasks.facade.flight.course import BY_GATES, flight_time, over_the_top, plot
+from volery.tasks.facade.flight.course import flight_time, over_the_top, time_home
 from volery.tasks.facade.flight.geometry import apart_squared, point
-from volery.tasks.facade.flight.motion import arrival
 from volery.tasks.facade.records import BASE, SLOTS, Chart, Record
 from volery.tasks.facade.site.airspace import cruise_time
 from volery.tasks.facade.site.model import NONE
@@ -69,9 +68,7 @@ def _once_home(
     spare = battery - over_the_top(chart.ceiling, rules, place, pad) / rules.endurance
     if spare > plenty:
         return spare
-    # By the gates, since the straight way may be blocked when the time comes.
-    plot(draft, chart.obstacles, rules, place, pad, pad, 0.0, BY_GATES)
-    return battery - arrival(draft.flight) / rules.endurance
+    return battery - time_home(draft, chart.obstacles, rules, place, pad) / rules.endurance
 
 
 @jit(allocates=False)

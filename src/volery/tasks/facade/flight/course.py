@@ -164,6 +164,13 @@ def flight_time(draft: Record, obstacles: Obstacles, rules: Record, origin: Reco
     return arrival(draft.flight)
 
 
+@jit(allocates=False)
+def time_home(draft: Record, obstacles: Obstacles, rules: Record, place: Record, pad: Record) -> float:
+    """Seconds in an empty sky, by the gates, since the straight way may be blocked when the time comes."""
+    plot(draft, obstacles, rules, place, pad, pad, 0.0, BY_GATES)
+    return arrival(draft.flight)
+
+
 @jit(inline=True, allocates=False)
 def over_the_top(ceiling: float, rules: Record, origin: Record, target: Record) -> float:
     """Seconds that no flight in an empty sky takes, from those by the gates and above all buildings."""

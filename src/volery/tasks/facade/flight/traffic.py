@@ -23,7 +23,7 @@ from typing import NamedTuple
 import numpy as np
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot, plot_climb
+from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot, plot_climb, time_home
 from volery.tasks.facade.flight.geometry import (
     Boxes,
     highest,
@@ -202,7 +202,7 @@ def _too_late(
         return False
     if arrives - now <= _LONG_WAIT + flight_time(traffic.draft, obstacles, rules, grant.place, place):
         return False
-    home = flight_time(traffic.draft, obstacles, rules, place, grant.pad)
+    home = time_home(traffic.draft, obstacles, rules, place, grant.pad)
     # It may have a whole cell to clean there, and then have to queue.
     return arrives + rules.clean_time + _OVERDUE_WAIT + home > grant.took_off + rules.endurance
 
