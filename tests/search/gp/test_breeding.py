@@ -6,7 +6,16 @@ from hypothesis import strategies as st
 from tests.search.gp.robot import SPACE
 from volery.errors import InputError
 from volery.search.gp.breeding import Operator
-from volery.search.gp.language import ARITHMETIC, NUMBER, Primitive, Type, numbers, symbols
+from volery.search.gp.language import (
+    ARITHMETIC,
+    BOOLEAN,
+    NUMBER,
+    Primitive,
+    Type,
+    conditional,
+    numbers,
+    symbols,
+)
 from volery.search.gp.space import ProgramSpace
 
 TYPES = [Type(name, (f"{name}x", f"{name}y")) for name in "abcd"]
@@ -102,6 +111,15 @@ def test_each_operator_gives_just_the_children_that_it_should():
     digits = {form.format(n) for n in range(1, 10) for form in ("{} + 0", "0 + {}")}
     assert children(Operator.POINT, "0 + 0") == {"0 - 0", "0 * 0", "0 / 0", *digits}
     assert children(Operator.COPY, "1 + 2") == {"1 + 2"}
+
+
+def test_joining_puts_both_parents_whole_under_a_new_root():
+    assert children(Operator.JOIN, "1", "2") == {"1 + 2", "1 - 2", "1 * 2", "1 / 2"}
+    primitives = [conditional(NUMBER), symbols(BOOLEAN), numbers(0, 9, decimals=0)]
+    joined = {f"if {condition} then\n    1\nelse\n    2" for condition in ("true", "false")}
+    assert children(Operator.JOIN, "1", "2", ProgramSpace(NUMBER, primitives, max_nodes=4)) == joined
+    cramped = children(Operator.JOIN, "1", "2", ProgramSpace(NUMBER, primitives, max_nodes=3))
+    assert cramped == set("023456789")
 
 
 def test_an_operator_with_nothing_to_work_on_grows_a_subtree():

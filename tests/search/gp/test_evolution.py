@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from tests.search.gp.robot import SPACE
 from volery.search.base import stack
 from volery.search.gp.evolution import GeneticProgramming
-from volery.search.gp.language import NUMBER, numbers
+from volery.search.gp.language import ARITHMETIC, NUMBER, numbers
 from volery.search.gp.space import ProgramSpace
 
 
@@ -49,6 +49,15 @@ def test_parents_are_drawn_as_by_tournaments():
     bred = [float(space.encode(genome)) for genome in search.ask(space, state, np.random.default_rng(1))]
     # The best of three is below x with chance x cubed.
     assert np.quantile(bred, [0.125, 0.512]) == pytest.approx([500, 800], abs=35)
+
+
+def test_the_join_share_is_the_share_of_joined_children():
+    space = ProgramSpace(NUMBER, [*ARITHMETIC, numbers(0, 999, decimals=0)])
+    seeds = stack([space.decode(str(n))[None] for n in range(1000)])
+    mutations = {f"{name}_mutation": 0 for name in ("subtree", "point", "hoist", "constant")}
+    search = GeneticProgramming(population=1000, elites=0, crossover=3, join=1, **mutations)
+    bred = search.ask(space, scored(search, space, seeds, np.zeros((1000, 1))), np.random.default_rng(1))
+    assert (space.sizes(bred) == 3).mean() == pytest.approx(0.25, abs=0.04)
 
 
 def test_size_pressure_keeps_programs_small():

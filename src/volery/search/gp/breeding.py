@@ -1,6 +1,6 @@
-"""The compiled operators on genome rows: ramped generation, crossover and four mutations.
+"""The compiled operators on genome rows: ramped generation, crossover, joining and four mutations.
 
-Each operator replaces one stretch of a parent by a piece of the same type. A child that breaks a limit, lacks
+All but joining replace one stretch of a parent by a piece of the same type. A child that breaks a limit, lacks
 a required primitive or equals its parent is drawn again; after too many draws it is a copy of its parent.
 """
 
@@ -28,6 +28,7 @@ class Operator(IntEnum):
     HOIST = 4
     CONSTANT = 5
     GENERATE = 6
+    JOIN = 7
 
 
 PLACES = MAX_PRIMITIVES + 1
@@ -220,8 +221,56 @@ def _append(target: Row, at: int, source: Row, start: int, stop: int) -> int:
 
 
 @jit(allocates=False)
+def _legal(grammar: Grammar, out: Row, at: int, end: int) -> bool:
+    depth, held = _survey(grammar, out, at, end)
+    return bool(depth <= grammar.max_depth and held == grammar.all_required)
+
+
+@jit(allocates=False)
+def _joint(grammar: Grammar, kind: int) -> int:
+    """A function that takes two or more of a type and gives the same, such as `if`; or 0."""
+    chosen, total = 0, 0.0
+    for primitive in range(1, grammar.primitives + 1):
+        alike = 0
+        for position in range(np.int64(grammar.arity[primitive])):
+            alike += grammar.arguments[primitive * MAX_ARGUMENTS + position] == kind
+        if grammar.result[primitive] == kind and alike >= 2:
+            total += grammar.weight[primitive]
+            if uniform(grammar) * total < grammar.weight[primitive]:
+                chosen = primitive
+    return chosen
+
+
+@jit(allocates=False)
+def _join(grammar: Grammar, parent: Row, donor: Row, piece: Row, out: Row, at: int) -> int:
+    """As `_vary`: both parents whole, under a new root whose other arguments are grown."""
+    zero = at - at
+    kind = zero + grammar.result[_primitive(parent, length(parent) - 1)]
+    root, room = _joint(grammar, kind), grammar.max_nodes - length(parent) - length(donor) - 1
+    if root == 0 or room < 0:
+        return 0
+    end, placed = at, 0
+    for position in range(np.int64(grammar.arity[root])):
+        wanted = zero + grammar.arguments[root * MAX_ARGUMENTS + position]
+        if wanted == kind and placed < 2:
+            whole = donor if placed else parent
+            end = _append(out, end, whole, zero, length(whole))
+            placed += 1
+        else:
+            grown = _grow(grammar, piece, wanted, room)
+            if grown == 0:
+                return 0
+            end = _append(out, end, piece, len(piece) - grown, len(piece))
+            room -= grown
+    out[end] = root
+    return end + 1 if _legal(grammar, out, at, end + 1) else 0
+
+
+@jit(allocates=False)
 def _vary(grammar: Grammar, operator: int, parent: Row, donor: Row, piece: Row, out: Row, at: int) -> int:
     """Draw one child into `out[at:]`. Return where it ends, or 0 if it will not do."""
+    if operator == Operator.JOIN:
+        return _join(grammar, parent, donor, piece, out, at)
     size, zero = length(parent), at - at  # A literal 0 would compile each callee once more.
     start, stop = zero, size
     source, first, last = piece, len(piece) - 1, len(piece)
@@ -261,8 +310,7 @@ def _vary(grammar: Grammar, operator: int, parent: Row, donor: Row, piece: Row, 
     end = _append(
         out, _append(out, _append(out, at, parent, zero, start), source, first, last), parent, stop, size
     )
-    depth, held = _survey(grammar, out, at, end)
-    return end if depth <= grammar.max_depth and held == grammar.all_required else 0
+    return end if _legal(grammar, out, at, end) else 0
 
 
 @jit(allocates=False)

@@ -38,6 +38,8 @@ class GeneticProgramming(Search[ProgramSpace]):
     """The depth up to which subtree mutation grows its new subtree."""
     crossover: float = Field(default=0.6, ge=0, le=1e6)
     """Share of children that get a subtree from a second parent."""
+    join: float = Field(default=0.0, ge=0, le=1e6)
+    """Share that hold both parents whole, under a new root such as `if`, with a random condition."""
     subtree_mutation: float = Field(default=0.15, ge=0, le=1e6)
     """Share that get a new random subtree."""
     point_mutation: float = Field(default=0.1, ge=0, le=1e6)
@@ -52,7 +54,7 @@ class GeneticProgramming(Search[ProgramSpace]):
         if self.min_initial_depth > self.max_initial_depth:
             raise ValueError("min_initial_depth should not be above max_initial_depth")
         if not any(self._shares().values()):
-            raise ValueError("crossover or one of the mutations should be above 0")
+            raise ValueError("crossover, join or one of the mutations should be above 0")
         return self
 
     def start(self, space: ProgramSpace, seeds: Genomes | None, rng: np.random.Generator) -> State:
@@ -105,6 +107,7 @@ class GeneticProgramming(Search[ProgramSpace]):
             Operator.POINT: self.point_mutation,
             Operator.HOIST: self.hoist_mutation,
             Operator.CONSTANT: self.constant_mutation,
+            Operator.JOIN: self.join,
         }
 
     def _winners(self, ranking: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
