@@ -98,9 +98,9 @@ def _curves(chart: charts.Curves, axes: Axes) -> None:
     for number, (name, (start, end)) in enumerate(chart.spans.items()):
         if number % 2:
             axes.axvspan(start, end, color="#f1f1f1", linewidth=0, zorder=0)
-        # The first name may spill over the axis; any other is cut to the room that it has.
+        # The first name may spill over the axis; any other is cut to its room, or left out.
         room = int(_LEGEND_LETTERS * 1.2 * (end - start) / whole) + (1 if number else 6)
-        if room > 3:
+        if room >= min(len(name), 8):
             place = {"transform": axes.get_xaxis_transform(), "ha": "center", "va": "bottom"}
             axes.text((start + end) / 2, 1.01, shortened(name, room), place, size=7, color=MUTED)
     # Whole numbers wherever there are two in view, since generations have no halves.
