@@ -114,6 +114,20 @@ def size(vector):
     return jnp.sqrt(vector[0] ** 2 + vector[1] ** 2)
 
 
+def linearised(x, r1, r2):
+    """For the peers that work row by row: the leader's velocity in our frame, and the sparse product with F."""
+    _, _, psi, _, _, vx, vy = x
+    cos, sin = jnp.cos(psi), jnp.sin(psi)
+    wx, wy = cos * vx - sin * vy, sin * vx + cos * vy
+
+    def slope(m, zero):
+        return (r1 * m[1] - wy * m[2] - m[3] + cos * m[5] - sin * m[6],
+                wx * m[2] - r1 * m[0] - m[4] + sin * m[5] + cos * m[6],
+                zero, r1 * m[4], -r1 * m[3], r2 * m[6], -r2 * m[5])  # fmt: skip
+
+    return (wx, wy), slope
+
+
 def filtered(x, covariance, own, leader, measured_range, variances):
     of_range, of_velocity, of_acceleration, of_yaw_rate = variances
     px, py, psi, ux, uy, vx, vy = x

@@ -10,7 +10,7 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from follow_jax import DT, MAX_SPEED, arccos, size, world
+from follow_jax import DT, MAX_SPEED, arccos, linearised, size, world
 
 TRIANGLE = [(i, j) for i in range(7) for j in range(i, 7)]
 
@@ -29,15 +29,12 @@ def corrected(x, covariance, shared, spread, surprise):
 
 def filtered(x, covariance, own, leader, measured_range, variances):
     of_range, of_velocity, of_acceleration, of_yaw_rate = variances
-    px, py, psi, ux, uy, vx, vy = x
-    r1, r2, cos, sin = own[4], leader[4], jnp.cos(psi), jnp.sin(psi)
-    wx, wy = cos * vx - sin * vy, sin * vx + cos * vy
+    px, py, _, ux, uy, vx, vy = x
+    r1, r2 = own[4], leader[4]
+    (wx, wy), slope = linearised(x, r1, r2)
 
     def stepped(m):
-        rates = (r1 * m[1] - wy * m[2] - m[3] + cos * m[5] - sin * m[6],
-                 wx * m[2] - r1 * m[0] - m[4] + sin * m[5] + cos * m[6],
-                 0, r1 * m[4], -r1 * m[3], r2 * m[6], -r2 * m[5])  # fmt: skip
-        return [part + DT * rate for part, rate in zip(m, rates, strict=True)]
+        return [part + DT * rate for part, rate in zip(m, slope(m, 0), strict=True)]
 
     moved = [stepped(column) for column in zip(*map(stepped, rows(covariance)), strict=True)]
     gyros = {0: py, 1: -px, 2: -1, 3: uy, 4: -ux}, {2: 1, 5: vy, 6: -vx}

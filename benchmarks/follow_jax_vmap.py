@@ -9,19 +9,17 @@ import functools
 import jax
 import jax.numpy as jnp
 import numpy as np
-from follow_jax import DT, MAX_SPEED, arccos, world
+from follow_jax import DT, MAX_SPEED, arccos, linearised, world
 
 
 def filtered(x, covariance, own, leader, measured_range, variances):
     of_range, of_velocity, of_acceleration, of_yaw_rate = variances
-    px, py, psi, ux, uy, vx, vy = x
-    r1, r2, cos, sin = own[4], leader[4], jnp.cos(psi), jnp.sin(psi)
-    wx, wy = cos * vx - sin * vy, sin * vx + cos * vy
+    px, py, _, ux, uy, vx, vy = x
+    r1, r2 = own[4], leader[4]
+    (wx, wy), slope = linearised(x, r1, r2)
 
     def stepped(m):
-        position = (r1 * m[1] - wy * m[2] - m[3] + cos * m[5] - sin * m[6],
-                    wx * m[2] - r1 * m[0] - m[4] + sin * m[5] + cos * m[6])  # fmt: skip
-        return m + DT * jnp.stack([*position, 0 * m[2], r1 * m[4], -r1 * m[3], r2 * m[6], -r2 * m[5]])
+        return m + DT * jnp.stack(slope(m, 0 * m[2]))
 
     by_own, by_leader = jnp.array([py, -px, -1, uy, -ux, 0, 0]), jnp.array([0, 0, 1, 0, 0, vy, -vx])
     driven = of_yaw_rate * (jnp.outer(by_own, by_own) + jnp.outer(by_leader, by_leader))
