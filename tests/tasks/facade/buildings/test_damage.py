@@ -5,36 +5,16 @@ import tomllib
 from pathlib import Path
 
 import pytest
-import tomlkit
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from shapely import box
 
+from tests.damage import JUNK, write_damaged
 from tests.tasks.facade.buildings.test_cityjson import City, cuboid
 from tests.tasks.facade.sites import WASHER, feature, write_geojson
 from volery.errors import InputError
 from volery.tasks.facade.site.loading import load_site
 
-JUNK = [
-    None,
-    "",
-    "x",
-    0,
-    -1,
-    1,
-    3,
-    0.5,
-    1e-9,
-    1e300,
-    10**30,
-    True,
-    [],
-    [[]],
-    [0, 0],
-    {},
-    {"type": []},
-    float("nan"),
-]
 WALLS = """walls = [
     {start = [0, 0], end = [6, 0], height = 4, ridge = 5, doors = [{at = [1, 0], size = [1, 2]}]},
     {start = [6, 0], end = [0, 6], height = 4, windows = [{at = [1, 1], size = [1, 1], count = [2, 1], step = [2, 0]}]},
@@ -55,22 +35,9 @@ def sound_document(folder, name):
     return json.loads(json.dumps(city.document()))
 
 
-def slots(node):
-    for key in node if isinstance(node, dict) else range(len(node)) if isinstance(node, list) else ():
-        yield node, key
-        yield from slots(node[key])
-
-
 def check_damaged(folder, name, where, junk):
-    document = sound_document(folder, name)
-    places = list(slots(document))
-    node, key = places[where % len(places)]
-    if junk is None and (where // len(places) % 2 or name.endswith(".toml")):
-        del node[key]
-    else:
-        node[key] = junk
     path = Path(folder, name)
-    path.write_text(tomlkit.dumps(document) if name.endswith(".toml") else json.dumps(document))
+    write_damaged(path, sound_document(folder, name), where, junk)
     try:
         site = load_site(path, WASHER, drones=1)
     except InputError as error:
