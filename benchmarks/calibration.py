@@ -35,15 +35,15 @@ def stepped(lag, noise=0.1, dt=0.05, seconds=120, spin=0.0, tilt_time=0.0, seed=
 def followed(settings, count):
     """The task with these settings, and the logs of a follower that flew it."""
     changes = {f"task.{name}": value for name, value in (settings | {"lag_spread": 0}).items()}
-    entrant = entered("builtin:follow", None, changes)
-    _, inputs, outputs = engine_flights(entrant, count)
+    candidate = entered("builtin:follow", None, changes)
+    _, inputs, outputs = engine_flights(candidate, count)
     inputs[inputs[..., 5] == 0, 6:] = np.nan
     tables = np.concatenate([inputs, outputs[..., :2]], axis=-1).astype(float)
     names, times = (
         [*OWN, "received", "range", *LEADER, *COMMAND],
-        np.arange(entrant.task.ticks) * entrant.task.dt,
+        np.arange(candidate.task.ticks) * candidate.task.dt,
     )
-    return entrant.task, [{"t": times, **dict(zip(names, table.T, strict=True))} for table in tables]
+    return candidate.task, [{"t": times, **dict(zip(names, table.T, strict=True))} for table in tables]
 
 
 def print_errors(label, logs, truth):

@@ -119,7 +119,7 @@ def make_input(path):
         write_town(path, int(count))
     elif kind == "log":
         from benchmarks.calibration import followed
-        from volery.tables import write_table
+        from volery.support.tables import write_table
 
         _, (log,) = followed({"duration": int(count)}, 1)
         del log["received"]

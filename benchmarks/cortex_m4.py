@@ -36,10 +36,10 @@ class Recorded(Follow):
         return inputs
 
 
-def engine_flights(entrant, count):
+def engine_flights(candidate, count):
     """The last follower's first estimates (flights, 3), inputs (flights, ticks, 12) and outputs (..., 6)."""
-    task = Recorded.model_validate(entrant.task.model_dump())
-    fields = task.fields_in_time(entrant.genome, evaluation_scenarios(0, count), ["inputs", *OUTPUTS])
+    task = Recorded.model_validate(candidate.task.model_dump())
+    fields = task.fields_in_time(candidate.genome, evaluation_scenarios(0, count), ["inputs", *OUTPUTS])
     outputs = np.concatenate([fields[name][:, :, -1] for name in OUTPUTS], axis=-1)
     return outputs[:, 0, 2:5], fields["inputs"][:, 1:, -1], outputs[:, 1:]
 
@@ -104,8 +104,8 @@ def main():
     )
     print("|---" * 8 + "|")
     for controller in args.controllers:
-        entrant = entered(controller, None, {"task.conditions": "harsh"})
-        first, inputs, expected = engine_flights(entrant, args.flights)
+        candidate = entered(controller, None, {"task.conditions": "harsh"})
+        first, inputs, expected = engine_flights(candidate, args.flights)
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             volery.export(controller, folder)

@@ -17,7 +17,7 @@ import volery
 from benchmarks.site import write_towers, write_town
 from volery.engine.compute import Compute
 from volery.runs.controller import entered
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 PAPER_PROGRAMS = ("7c4c8923", "3cee58e6", "7bc2fb52", "6ba33338")
 REPEATS = 3
@@ -25,11 +25,13 @@ REPEATS = 3
 
 def timed(name, trials, settings, on=None, repeats=REPEATS):
     """The least seconds that `Task.score` takes on one thread, and its scores."""
-    entrant = entered(f"builtin:{name}", on, settings)
+    candidate = entered(f"builtin:{name}", on, settings)
     scenarios, least = Scenarios.draw(Purpose.EVALUATION, 0, trials), np.inf
     for _ in range(repeats):
         began = time.perf_counter()
-        scores = entrant.task.score(entrant.genome[None], scenarios, ["decisions", "makespan"], Compute(1))
+        scores = candidate.task.score(
+            candidate.genome[None], scenarios, ["decisions", "makespan"], Compute(1)
+        )
         least = min(least, time.perf_counter() - began)
     return least, scores
 
@@ -74,9 +76,9 @@ def fly_site(write, cells):
     with tempfile.TemporaryDirectory() as folder:
         for size in (1, cells):
             settings = {"task.site": str(write(Path(folder, f"{size}.json"), size)), "task.drones": 64}
-            entrant = entered("builtin:facade", None, settings)
+            candidate = entered("builtin:facade", None, settings)
             began = time.perf_counter()
-            site = entrant.task.layout()
+            site = candidate.task.layout()
             load = time.perf_counter() - began
             ours, planner = (timed(name, 1, settings, repeats=2)[0] for name in ("facade", "planner"))
     count = sum(len(group.cells.share) for group in site.groups)

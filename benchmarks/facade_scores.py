@@ -16,7 +16,7 @@ from benchmarks.facade import PAPER_PROGRAMS
 from benchmarks.site import write_footprints, write_towers, write_town
 from volery.engine.compute import Compute
 from volery.runs.controller import entered
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 METRICS = ["penalty", "makespan", "lower_bound", "completed", "crashed", "drained", "lowest_battery"]
 WANDER = (
@@ -26,9 +26,9 @@ CONTROLLERS = ("planner", "facade", "greedy")
 
 
 def flown(name, settings, scenarios, on=None, text=None):
-    entrant = entered(f"builtin:{name}", on, {f"task.{key}": value for key, value in settings.items()})
-    genome = entrant.genome if text is None else entrant.task.space().decode(text)
-    scores = entrant.task.score(genome[None], scenarios, METRICS, Compute())
+    candidate = entered(f"builtin:{name}", on, {f"task.{key}": value for key, value in settings.items()})
+    genome = candidate.genome if text is None else candidate.task.space().decode(text)
+    scores = candidate.task.score(genome[None], scenarios, METRICS, Compute())
     return {metric: values[0] for metric, values in scores.items()}
 
 
@@ -97,12 +97,12 @@ def generated(trials):
 
 def greedy(trials):
     """Its one constant, on scenarios that are kept for choosing."""
-    entrant = entered("builtin:greedy", None, {"task.dirt": "even"})
-    space, reserves = entrant.task.space(), (0.01, 0.03, 0.05, 0.07, 0.1)
+    candidate = entered("builtin:greedy", None, {"task.dirt": "even"})
+    space, reserves = candidate.task.space(), (0.01, 0.03, 0.05, 0.07, 0.1)
     genomes = np.array(
-        [space.decode(re.sub(r"0\.\d+", str(each), space.encode(entrant.genome))) for each in reserves]
+        [space.decode(re.sub(r"0\.\d+", str(each), space.encode(candidate.genome))) for each in reserves]
     )
-    scores = entrant.task.score(genomes, Scenarios.draw(Purpose.SELECTION, 0, trials), METRICS, Compute())
+    scores = candidate.task.score(genomes, Scenarios.draw(Purpose.SELECTION, 0, trials), METRICS, Compute())
     for row, reserve in enumerate(reserves):
         print(
             f"reserve {reserve:4}: makespan {scores['makespan'][row].mean():,.0f},",

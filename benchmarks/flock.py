@@ -19,7 +19,7 @@ import flock_jax
 import numpy as np
 
 import volery
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.flock.task import Flock
 
 TRIALS = 2

@@ -19,14 +19,14 @@ from pathlib import Path
 
 import numpy as np
 
-from volery.engine.agent import ProgramBuilder
+from volery.compiler.agent import ProgramBuilder
+from volery.compiler.graph import reachable
+from volery.compiler.kernel import Simulation
+from volery.compiler.pruning import hoisted, pruned
 from volery.engine.compute import Compute
-from volery.engine.graph import reachable
-from volery.engine.kernel import Simulation
-from volery.engine.pruning import hoisted, pruned
 from volery.runs.controller import controller_text, entered
 from volery.runs.experiment import Experiment
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 GENOMES, TRIALS, MANY_TRIALS = 80, 5, 100_000
 

@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend.random import threefry2x32_p
 
-from volery.engine import maths
-from volery.engine.noise import SETUP_TICK, stream
+from volery.compiler import maths
+from volery.compiler.noise import SETUP_TICK, stream
 
 DT, LAG, MAX_SPEED, NOISE = 0.05, 0.3636, 0.6, 0.2
 XLA_FLAGS = "--xla_disable_hlo_passes=cse_barrier_expander --xla_cpu_prefer_vector_width=512"

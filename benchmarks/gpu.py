@@ -23,7 +23,7 @@ import numpy as np
 
 import volery
 from volery.engine.compute import Compute, available_cores
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 # JAX reads this at its first computation. It would otherwise take most of the GPU's memory for itself.
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"

@@ -24,7 +24,7 @@ from volery import SwarmTask, Vehicle, cost
 from volery.engine.compute import Compute
 from volery.models.autopilot import STEP
 from volery.models.planar import left_of, rotation, unit
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 SECONDS, TICK, RADIUS, TURNING = 10.0, 0.05, 1.0, 0.5
 

@@ -16,12 +16,12 @@ import numpy as np
 import shapely
 
 from volery.engine.jit import jit
-from volery.errors import InputError
-from volery.limits import MAX_CELLS
+from volery.sites.airspace import is_clear, route
+from volery.sites.loading import generated_site, load_site
+from volery.sites.model import MAX_WAYPOINTS
+from volery.support.errors import InputError
+from volery.support.limits import MAX_CELLS
 from volery.tasks.facade.settings import Vehicle
-from volery.tasks.facade.site.airspace import is_clear, route
-from volery.tasks.facade.site.loading import generated_site, load_site
-from volery.tasks.facade.site.model import MAX_WAYPOINTS
 
 FIT = Vehicle().fit()
 DRONES = 64

@@ -9,7 +9,7 @@ from pydantic_core import to_jsonable_python
 from volery.runs.layers import class_of
 from volery.runs.plan import ChampionPlan, Plan, RankingPlan, StagePlan
 from volery.search.catalog import ALGORITHMS
-from volery.settings import Settings
+from volery.support.settings import Settings
 from volery.tasks.catalog import TASKS
 
 PAGE = Path(__file__).with_suffix(".md")

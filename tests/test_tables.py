@@ -5,8 +5,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from volery.errors import InputError
-from volery.tables import read_series, write_table
+from volery.support.errors import InputError
+from volery.support.tables import read_series, write_table
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -9,7 +9,7 @@ import pytest
 from numba.core import event
 
 from volery.engine.jit import jit
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 CALLER = """
 from volery.engine.jit import jit

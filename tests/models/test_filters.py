@@ -4,7 +4,7 @@ import casadi as ca
 import numpy as np
 import pytest
 
-from volery.engine.onboard import Onboard
+from volery.compiler.onboard import Onboard
 from volery.models.polar_filter import PolarFilter
 from volery.models.relative import Motion, Readings
 from volery.models.thesis_filter import ThesisFilter

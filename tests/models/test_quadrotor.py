@@ -7,10 +7,10 @@ import pytest
 from pydantic import ValidationError
 
 from volery import SwarmTask, Vehicle, cost
-from volery.errors import InputError
 from volery.models.quadrotor import GRAVITY, POSITION, RATES, VELOCITY, Airframe, Body
 from volery.runs.controller import entered
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.support.errors import InputError
 
 AT_REST = np.array([0, 0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0], float)
 CALM = {"gusts": 0}
@@ -133,10 +133,10 @@ def test_what_cannot_fly_is_refused(settings, message):
 
 
 def test_a_saved_controller_takes_another_kind_of_airframe_whole(tmp_path):
-    entrant = entered("builtin:follow", None, {"task.airframe.height": 0.2})
-    saved = {"format": 1, "task": entrant.task.model_dump(mode="json", exclude_none=True)}
+    candidate = entered("builtin:follow", None, {"task.airframe.height": 0.2})
+    saved = {"format": 1, "task": candidate.task.model_dump(mode="json", exclude_none=True)}
     (path := tmp_path / "controller.json").write_text(
-        json.dumps(saved | {"genome": entrant.task.space().encode(entrant.genome)})
+        json.dumps(saved | {"genome": candidate.task.space().encode(candidate.genome)})
     )
     changed = entered(path, None, {"task.airframe.kind": "crazyflie"})
     assert changed.task.airframe == Airframe(kind="crazyflie", height=0.2)

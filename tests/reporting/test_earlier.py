@@ -10,7 +10,7 @@ from PIL import Image
 import volery
 
 ROOT = Path(__file__).parents[2]
-BUILDING = ROOT / "src/volery/tasks/facade/buildings/example.toml"
+BUILDING = ROOT / "src/volery/sites/buildings/example.toml"
 
 
 def filmed(lawn, path):

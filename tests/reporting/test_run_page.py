@@ -9,8 +9,8 @@ from typer.testing import CliRunner
 
 import volery
 from volery.cli import app
-from volery.errors import Interrupted
 from volery.runs.simulator import BuiltinSimulator
+from volery.support.errors import Interrupted
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

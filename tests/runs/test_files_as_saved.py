@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import volery
 from tests.damage import JUNK, write_damaged
-from volery.errors import InputError
 from volery.runs.controller import entered
 from volery.runs.experiment import Experiment
+from volery.support.errors import InputError
 from volery.tasks import catalog
 
 PRESETS = st.sampled_from(sorted(catalog.presets()))
@@ -67,8 +67,8 @@ def test_a_controller_with_one_damaged_value(tmp_path_factory, clean, where, jun
     path = tmp_path_factory.getbasetemp() / "damaged.json"
     write_damaged(path, json.loads(clean.read_text()), where, junk)
     try:
-        entrant = entered(path, None, None)
+        candidate = entered(path, None, None)
     except InputError as error:
         assert str(error).startswith(f"{path}: ")
     else:
-        assert np.isfinite(entrant.genome).all()
+        assert np.isfinite(candidate.genome).all()

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from volery.runs.statistics import gains, paired_difference, summary
-from volery.scenarios import Purpose, Scenarios
-from volery.tasks.task import Metric
+from volery.runs.statistics import fitness, paired_difference, summary
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.task import Metric
 
 RATE, COST = Metric("", "higher", binary=True), Metric("", "lower")
 
@@ -35,7 +35,7 @@ def test_the_interval_of_a_difference_of_rates_covers_the_truth():
 
 def test_nan_is_the_worst_outcome():
     values = np.array([1.0, np.nan, 0.0, np.inf])
-    assert gains(values, COST).tolist() == [-1, -np.inf, 0, -np.inf]
+    assert fitness(values, COST).tolist() == [-1, -np.inf, 0, -np.inf]
     assert summary(values, RATE).mean == 0.25
     assert summary(values, Metric("", "lower", binary=True)).mean == 0.75
 

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 
 import volery
 from volery.cli import app
-from volery.errors import Interrupted
 from volery.runs.simulator import BuiltinSimulator
 from volery.runs.study import compared
-from volery.tasks.task import Metric
+from volery.simulation.task import Metric
+from volery.support.errors import Interrupted
 
 SMALL = {"search.generations": 4, "search.population": 20}
 GRID = {"task.moves": [5, 100]}

@@ -7,7 +7,7 @@ import pytest
 
 import volery
 from volery.search import antithetic, base, cma, round_robin, vectors
-from volery.tasks import swarm
+from volery.simulation import swarm
 
 
 @pytest.fixture(scope="module")

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from volery.engine.onboard import Genes
-from volery.errors import InputError
+from volery.compiler.onboard import Genes
 from volery.search.antithetic import AntitheticES
 from volery.search.cma import CmaES
 from volery.search.pareto import standing
 from volery.search.round_robin import RoundRobin
 from volery.search.vectors import VectorSpace
+from volery.support.errors import InputError
 
 SPACE = VectorSpace(
     [

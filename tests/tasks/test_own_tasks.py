@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import volery
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FLY, SIZE = "self.fly(me, self.dt)", "return 3"

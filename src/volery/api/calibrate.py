@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from volery.support.validation import naming
 from volery.tasks.follow.calibration import Calibration, calibrated
 from volery.tasks.follow.flight_log import read_flight_log
-from volery.validation import naming
 
 
 def calibrate(log: str | Path) -> Calibration:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from volery.files import read_toml
 from volery.runs.controller import Controller
 from volery.runs.experiment import Experiment, read_tables
 from volery.runs.experiment_text import experiment_text
 from volery.runs.layers import BUILTIN
+from volery.support.files import read_toml
 from volery.tasks import catalog
 
 

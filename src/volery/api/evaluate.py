@@ -6,15 +6,15 @@ from os import PathLike
 from pathlib import Path
 
 from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_simulator
-from volery.errors import InputError
-from volery.files import check_writable
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
-from volery.runs.controller import Entrant, entered
+from volery.runs.controller import Candidate, entered
 from volery.runs.evaluation import chosen_metrics, evaluated
 from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, dotted
 from volery.runs.plan import MAX_TRIALS
+from volery.support.errors import InputError
+from volery.support.files import check_writable
 
 _POINTS_BETWEEN_COLLECTIONS = 8
 
@@ -54,7 +54,7 @@ def evaluate(
     points = grid_points(grid)
     first = [entered(controller, on, dotted(settings) | points[0]) for controller in controllers]
 
-    def fields() -> Iterator[list[Entrant]]:
+    def fields() -> Iterator[list[Candidate]]:
         """A task holds megabytes of equations, in cycles, so each is made when it is needed and then let go."""
         yield first
         for number, point in enumerate(points[1:], 1):
@@ -62,14 +62,14 @@ def evaluate(
                 gc.collect()
             yield [entered(controller, on, dotted(settings) | point) for controller in controllers]
 
-    tasks = [entrant.task for entrant in first]
+    tasks = [candidate.task for candidate in first]
     with chosen_simulator(
         tasks, threads=threads, device=device, cluster=cluster, simulator=simulator
     ) as flier:
         # A fault in any point shows before the first flies.
         for field in fields():
-            for entrant in field:
-                chosen_metrics(entrant.task, metrics, simulator=flier)
+            for candidate in field:
+                chosen_metrics(candidate.task, metrics, simulator=flier)
         flown = [
             result
             for point, field in zip(points, fields(), strict=True)

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from volery.api.options import chosen_simulator
 from volery.api.report import closing_report
-from volery.errors import InputError, Interrupted
-from volery.files import write_text
 from volery.reporting.notebook import Scores
-from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Entrant, controller_text
+from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Candidate, controller_text
 from volery.runs.evaluation import evaluated
 from volery.runs.evolution import Evolution, check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
@@ -20,7 +18,9 @@ from volery.runs.layers import Overrides
 from volery.runs.progress import Advance, progress_bar
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
-from volery.validation import naming
+from volery.support.errors import InputError, Interrupted
+from volery.support.files import write_text
+from volery.support.validation import naming
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ def run_in(
             with progress_bar(planned.name, planned.search.generations, progress) as advance:
                 genome = Evolution(planned, folder, checkpoint, simulator, advance).champion()
             write_text(folder.path / CONTROLLER_FILE, controller_text(task, genome, plan.about))
-            champion = Entrant(str(folder.path), task, genome)
+            champion = Candidate(str(folder.path), task, genome)
             (scores,) = evaluated(
                 [champion],
                 simulator,

@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path, PurePath
 
 from volery.deploy.firmware.sources import TARGETS, firmware_sources
-from volery.errors import InputError, suggestion
-from volery.files import write_text
 from volery.runs.controller import Controller, entered
 from volery.runs.layers import Overrides
-from volery.validation import naming
+from volery.support.errors import InputError, suggestion
+from volery.support.files import write_text
+from volery.support.validation import naming
 
 
 def export(
@@ -29,9 +29,9 @@ def export(
         raise InputError(f"--target: {target!r} is unknown. {suggestion(target, TARGETS)}")
     folder = Path(out)
     _check_empty(folder)
-    entrant = entered(controller, on, settings, flies=False)
-    with naming(entrant.name):
-        sources = firmware_sources(entrant, target.lower(), Controller.load(controller).about)
+    candidate = entered(controller, on, settings, flies=False)
+    with naming(candidate.name):
+        sources = firmware_sources(candidate, target.lower(), Controller.load(controller).about)
     try:
         for name, text in sources.items():
             write_text(folder / name, text)

@@ -5,11 +5,11 @@ from os import PathLike
 from pathlib import Path
 
 from volery.api.options import chosen_scenario
-from volery.engine.stepper import LiveEpisode
-from volery.errors import InputError
+from volery.compiler.stepper import LiveEpisode
 from volery.runs.controller import entered
 from volery.runs.layers import Overrides
-from volery.tasks.swarm import SwarmTask
+from volery.simulation.swarm import SwarmTask
+from volery.support.errors import InputError
 
 
 def live(
@@ -23,8 +23,8 @@ def live(
 ) -> LiveEpisode:
     """The episode that `simulate` flies, to be run tick by tick, with the drones' `fields` open to read and to set."""
     scenario = chosen_scenario(trial, seed)
-    entrant = entered(controller, on, settings)
-    if not isinstance(entrant.task, SwarmTask):
-        raise InputError(f"{entrant.name}: is a program, and only a task in equations runs tick by tick")
+    candidate = entered(controller, on, settings)
+    if not isinstance(candidate.task, SwarmTask):
+        raise InputError(f"{candidate.name}: is a program, and only a task in equations runs tick by tick")
     names = [fields] if isinstance(fields, str) else fields
-    return entrant.task.live(entrant.genome, scenario, names)
+    return candidate.task.live(candidate.genome, scenario, names)

@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from volery.errors import InputError
-from volery.files import check_not_among
-from volery.runs.controller import Entrant, entered, task_changes
+from volery.runs.controller import Candidate, entered, task_changes
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
-from volery.tables import check_replaces_its_like, write_table
+from volery.support.errors import InputError
+from volery.support.files import check_not_among
+from volery.support.tables import check_replaces_its_like, write_table
+from volery.support.validation import naming
 from volery.tasks.follow.flight_log import TRUTH, read_flight_log
 from volery.tasks.follow.localization import Localization, localized
 from volery.tasks.follow.task import Follow
-from volery.validation import naming
 
 _POSE_COLUMNS = ("t", "x", "y", "heading")
 _TRUTH_ERROR = 0.03
@@ -54,11 +54,11 @@ def localize(
     else:
         candidates = [entered(controller, None, settings, flies=False)]
     results = []
-    for entrant in candidates:
-        if not isinstance(entrant.task, Follow):
-            raise InputError(f"{entrant.name}: is not a follower, so it has no relative filter")
+    for candidate in candidates:
+        if not isinstance(candidate.task, Follow):
+            raise InputError(f"{candidate.name}: is not a follower, so it has no relative filter")
         with naming(log):
-            results.append(localized(flight, entrant.task.traced.onboard, entrant.genome, pose))
+            results.append(localized(flight, candidate.task.traced.onboard, candidate.genome, pose))
     result = min(results, key=lambda result: result.range_residual or 0)
     if out is not None:
         columns = dict(zip(_POSE_COLUMNS, (result.times, *result.positions.T, result.headings), strict=True))
@@ -67,8 +67,8 @@ def localize(
     return result
 
 
-def _untuned_filters(settings: Overrides, knows_start: bool) -> list[Entrant]:
+def _untuned_filters(settings: Overrides, knows_start: bool) -> list[Candidate]:
     sure = dict.fromkeys(["first_position_error", "first_heading_error"] if knows_start else [], _TRUTH_ERROR)
     tables = ({"name": "follow", **sure}, {"name": "follow", **sure, "yaw_rate_bias": 0})
     tasks = [section_of("task", overlaid("task", table, task_changes(settings))) for table in tables]
-    return [Entrant("follow", task, task.space().start) for task in tasks]
+    return [Candidate("follow", task, task.space().start) for task in tasks]

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from volery.engine.compute import Compute, available_cores
-from volery.errors import InputError, missing_extra, suggestion
-from volery.mistakes import explained
 from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.plan import MAX_TRIALS
 from volery.runs.simulator import BuiltinSimulator, Simulator, check_device
-from volery.scenarios import Scenarios
-from volery.tasks.task import Task
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Task
+from volery.support.errors import InputError, missing_extra, suggestion
+from volery.support.mistakes import explained
 
 _MAX_THREADS = 4096
 _DEVICES = ("cpu", "cuda")

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from volery.api.options import check_range, check_seed, chosen_simulator
-from volery.errors import InputError
-from volery.mistakes import explained
 from volery.runs.controller import save_controller
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment
 from volery.runs.layers import Overrides
 from volery.runs.plan import MAX_TRIALS
-from volery.scenarios import Purpose, Scenarios
 from volery.search.base import Genomes, stack
 from volery.search.vectors import VectorSpace
-from volery.tasks.task import Scores
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.task import Scores
+from volery.support.errors import InputError
+from volery.support.mistakes import explained
 
 
 class Problem:

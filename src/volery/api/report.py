@@ -7,13 +7,13 @@ from os import PathLike
 from pathlib import Path
 
 from volery.api.options import check_range, chosen_simulator
-from volery.errors import InputError, Interrupted, suggestion
 from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.folder import RunFolder
 from volery.runs.plan import MAX_TRIALS
 from volery.runs.record import RunRecord
 from volery.runs.study import Study
 from volery.runs.sweep import SWEEP_FILE
+from volery.support.errors import InputError, Interrupted, suggestion
 
 
 def report(

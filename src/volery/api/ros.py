@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from volery.api.options import check_range, chosen_scenario
 from volery.api.simulate import trace_writer
-from volery.errors import InputError, missing_extra, suggestion
-from volery.files import check_writable
 from volery.runs.controller import entered
 from volery.runs.layers import Overrides, Table, flattened, nested
-from volery.validation import validated
+from volery.support.errors import InputError, missing_extra, suggestion
+from volery.support.files import check_writable
+from volery.support.validation import validated
 
 if TYPE_CHECKING:
     from volery.deploy.ros.cast import Cast
@@ -55,9 +55,9 @@ def ros(
 
     changes = nested(settings)
     link = validated(Ros, changes.get("ros", {}), "ros")
-    entrant = entered(controller, on, {key: table for key, table in changes.items() if key != "ros"})
-    write = None if out is None else trace_writer(Path(out), entrant.task)
-    cast = cast_of(entrant, link, scenario, real)
+    candidate = entered(controller, on, {key: table for key, table in changes.items() if key != "ros"})
+    write = None if out is None else trace_writer(Path(out), candidate.task)
+    cast = cast_of(candidate, link, scenario, real)
     if not real and len(cast.processes) >= bus.MOST_ON_LOOPBACK:
         raise InputError(f"a simulated swarm has room for {bus.MOST_ON_LOOPBACK - 1} processes at most")
     if traffic and cast.traffic is None:

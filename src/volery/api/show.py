@@ -9,9 +9,9 @@ from volery.runs.layers import Overrides
 
 def show(controller: str | PathLike[str], *, on: str | Path | None = None, settings: Overrides = None) -> str:
     """Explain a controller. A program comes as text that can be saved, edited and flown."""
-    entrant = entered(controller, on, settings, flies=False)
-    explanation = entrant.task.explain(entrant.genome).rstrip()
+    candidate = entered(controller, on, settings, flies=False)
+    explanation = candidate.task.explain(candidate.genome).rstrip()
     stored = Controller.load(controller)
     if isinstance(stored.genome, str):
-        return program_heading(stored, entrant.task) + explanation
+        return program_heading(stored, candidate.task) + explanation
     return f"{stored.about}\n{explanation}".lstrip()

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from volery.api.options import chosen_scenario, chosen_simulator
-from volery.errors import InputError, missing_extra
-from volery.files import check_not_among
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import point_label
-from volery.runs.controller import Entrant, entered
+from volery.runs.controller import Candidate, entered
 from volery.runs.layers import Overrides, flattened, nested
 from volery.runs.simulator import BuiltinSimulator, Simulator
-from volery.scenarios import Scenarios
-from volery.tables import check_replaces_its_like, write_table
-from volery.tasks.task import Task, Trace
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Task, Trace
+from volery.support.errors import InputError, missing_extra
+from volery.support.files import check_not_among
+from volery.support.tables import check_replaces_its_like, write_table
 
 _ROWS_AT_ONCE = 50_000
 _FILMS = (".html", ".gif")
@@ -41,14 +41,14 @@ def simulate(
     the trace of a long episode may come back sampled more thinly.
     """
     scenario = chosen_scenario(trial, seed)
-    entrant = entered(controller, on, settings)
+    candidate = entered(controller, on, settings)
     film = out is not None and Path(out).suffix.lower() in _FILMS
-    write = None if out is None or film else trace_writer(Path(out), entrant.task, _FILMS)
-    with chosen_simulator([entrant.task], simulator=simulator) as flier:
+    write = None if out is None or film else trace_writer(Path(out), candidate.task, _FILMS)
+    with chosen_simulator([candidate.task], simulator=simulator) as flier:
         if out is not None and film:
-            about = f"Trial {trial} of seed {seed}, simulator {simulator}. {_changes(entrant, settings)}"
-            return _filmed(Path(out), entrant, scenario, flier, about)
-        trace = flier.trace(entrant.task, entrant.genome, scenario)
+            about = f"Trial {trial} of seed {seed}, simulator {simulator}. {_changes(candidate, settings)}"
+            return _filmed(Path(out), candidate, scenario, flier, about)
+        trace = flier.trace(candidate.task, candidate.genome, scenario)
     if write is not None:
         write(trace)
     return trace
@@ -70,18 +70,20 @@ def trace_writer(path: Path, task: Task, also: tuple[str, ...] = ()) -> Callable
     return partial(write_bag, path)
 
 
-def _changes(entrant: Entrant, settings: Overrides) -> str:
+def _changes(candidate: Candidate, settings: Overrides) -> str:
     """A page is for sending on, so it names a file without its folder."""
-    files = {f"task.{name}": value.name for name, value in entrant.task if isinstance(value, Path)}
+    files = {f"task.{name}": value.name for name, value in candidate.task if isinstance(value, Path)}
     return point_label({key: files.get(key, value) for key, value in flattened(nested(settings)).items()})
 
 
-def _filmed(path: Path, entrant: Entrant, scenario: Scenarios, flier: Simulator, about: str) -> Trace:
+def _filmed(path: Path, candidate: Candidate, scenario: Scenarios, flier: Simulator, about: str) -> Trace:
     # A task films its own simulation from a fuller record than a trace.
     flown = (
-        None if isinstance(flier, BuiltinSimulator) else flier.trace(entrant.task, entrant.genome, scenario)
+        None
+        if isinstance(flier, BuiltinSimulator)
+        else flier.trace(candidate.task, candidate.genome, scenario)
     )
-    film = entrant.task.illustrator().film(entrant.genome, scenario, flown)
+    film = candidate.task.illustrator().film(candidate.genome, scenario, flown)
     if path.suffix.lower() == ".gif":
         from volery.reporting.gif import write_gif
 
@@ -89,7 +91,7 @@ def _filmed(path: Path, entrant: Entrant, scenario: Scenarios, flier: Simulator,
     else:
         from volery.reporting.replay import write_replay
 
-        write_replay(path, film, Path(entrant.name).resolve().name, about)
+        write_replay(path, film, Path(candidate.name).resolve().name, about)
     return film.trace
 
 

@@ -6,11 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from volery.errors import InputError
 from volery.runs.controller import task_changes
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
-from volery.tasks.facade.site.model import Site
+from volery.sites.model import Site
+from volery.support.errors import InputError
 
 _DRAWINGS = (".png", ".svg", ".pdf")
 

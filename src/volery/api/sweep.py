@@ -8,7 +8,6 @@ from typing import Any
 from volery.api.evolve import run_in
 from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.api.report import closing_report
-from volery.errors import InputError, Interrupted
 from volery.reporting.notebook import Sweep
 from volery.runs.evolution import check_runnable
 from volery.runs.experiment import Experiment
@@ -18,7 +17,8 @@ from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, Table, dotted, parsed_value
 from volery.runs.progress import progress_bar
 from volery.runs.sweep import MAX_RUNS, SWEEP_FILE, Manifest, SweepFolder
-from volery.validation import naming
+from volery.support.errors import InputError, Interrupted
+from volery.support.validation import naming
 
 
 def sweep(

@@ -19,7 +19,7 @@ from volery.cli import (
     site,
     sweep,
 )
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 app = typer.Typer(
     help="Evolve controllers for drone swarms, prove them, and put them on real drones.",

@@ -6,7 +6,7 @@ import typer
 
 import volery
 from volery.cli import options
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 
 def localize(

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from volery.errors import Interrupted
+from volery.support.errors import Interrupted
 
 Controller = Annotated[
     str, typer.Argument(help="A controller.json, a run folder, a program's text file, or builtin:NAME.")

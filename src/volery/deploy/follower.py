@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from volery.engine.onboard import Board, Onboard
+from volery.compiler.onboard import Board, Onboard
 from volery.models.planar import clip
 from volery.tasks.follow.task import Follow
 

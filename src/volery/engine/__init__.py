@@ -1,1 +1,1 @@
-"""Turns equations into fast code. Knows nothing of drones."""
+"""Runs compiled work on threads, and compiles discrete simulators with Numba."""

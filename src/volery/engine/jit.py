@@ -11,7 +11,7 @@ from numba.extending import intrinsic
 
 from volery.engine.jit_cache import SourcesCache
 from volery.engine.jit_compiler import CalleeCompiler, EntryCompiler
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

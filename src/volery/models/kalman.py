@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import casadi as ca
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 
 _ABSURD = 1e10
 """An estimate whose squares and variances add up to more than this, or to NaN, has broken down."""

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 from volery.models.kalman import Gaussian
 from volery.models.planar import axes, clip, left_of, length, rotation, unit, wrapped
 from volery.models.relative import Belief, Motion, Readings, RelativeFilter, first_pose

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 GRAVITY = 9.81
 """m/s2."""

@@ -6,8 +6,8 @@ from typing import Any
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.agent import Agent
-from volery.settings import Settings
+from volery.compiler.agent import Agent
+from volery.support.settings import Settings
 
 
 class Radio(Settings):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 from volery.models.kalman import Gaussian
 from volery.models.planar import left_of, rotation, wrapped
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 
 class Motion(NamedTuple):

@@ -3,10 +3,10 @@
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.agent import Agent
+from volery.compiler.agent import Agent
 from volery.models.planar import rotation
 from volery.models.relative import Motion
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 
 class MotionSensors(Settings):

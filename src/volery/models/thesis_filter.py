@@ -5,7 +5,7 @@ from typing import Literal
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 from volery.models.kalman import Gaussian
 from volery.models.planar import length
 from volery.models.relative import (

@@ -6,14 +6,14 @@ import casadi as ca
 import numpy as np
 from pydantic import Field, model_validator
 
-from volery.engine.agent import Agent
-from volery.engine.symbols import column
-from volery.errors import InputError
+from volery.compiler.agent import Agent
+from volery.compiler.symbols import column
 from volery.models.autopilot import LEAST_LAG, piloted, steps_in
 from volery.models.planar import clip, rotation, wrapped
 from volery.models.quadrotor import Airframe, Body
 from volery.models.wind import Wind
-from volery.settings import Settings
+from volery.support.errors import InputError
+from volery.support.settings import Settings
 
 FLIGHT_HEIGHT = 2.0
 """At which rigid bodies fly a level task, m."""

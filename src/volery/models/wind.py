@@ -5,8 +5,8 @@ import math
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.agent import Agent
-from volery.settings import Settings
+from volery.compiler.agent import Agent
+from volery.support.settings import Settings
 
 _GUST_SHAPE = (1.0, 1.0, 0.5)
 """East, north and up: near the ground, gusts are about half as strong vertically."""

@@ -4,7 +4,7 @@ import mmap
 import re
 from pathlib import Path
 
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 MAKER = "Volery"
 _SIGNS = {

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
-from volery.files import replacing
 from volery.reporting.colours import INK, colour
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.shots import SIZE, PlanShots, SiteShots
+from volery.support.files import replacing
 from volery.tasks.film import Film
 from volery.tasks.pictures import spread_over
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from volery.errors import InputError
-from volery.files import replacing
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import axis_label, metric_title, on_axis, point_label
 from volery.runs.evaluation import Result
 from volery.runs.layers import BUILTIN
+from volery.support.errors import InputError
+from volery.support.files import replacing
 from volery.tasks.charts import Chart, Intervals, Row, Series, Trend
 
 _BASELINE_COLOUR = 6

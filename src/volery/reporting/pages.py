@@ -13,8 +13,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from volery.files import replacing, write_text
 from volery.reporting import wording
+from volery.support.files import replacing, write_text
 from volery.tasks.charts import Chart, Tree
 
 REPORT_FILE = "report.html"

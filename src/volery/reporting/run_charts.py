@@ -13,6 +13,7 @@ from volery.runs.evaluation import Result
 from volery.runs.experiment import Stage
 from volery.runs.layers import BUILTIN
 from volery.runs.record import RunRecord
+from volery.simulation.task import Metric
 from volery.tasks.charts import (
     Chart,
     Cloud,
@@ -23,7 +24,6 @@ from volery.tasks.charts import (
     Series,
     Values,
 )
-from volery.tasks.task import Metric
 
 _MOST_SOURCES = 6
 _LEAST_WITH_TAIL = 10

@@ -20,12 +20,12 @@ from volery.reporting.pages import (
 )
 from volery.reporting.replay import replay_data
 from volery.reporting.wording import standing
+from volery.runs.baselines import BaselineComparison, judged
 from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.layers import BUILTIN
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
-from volery.runs.verdict import Verdict, judged
 from volery.tasks.film import MOST_SAMPLES
 from volery.tasks.pictures import Showing
 
@@ -37,7 +37,7 @@ _SAMPLES_PER_REPLAY = MOST_SAMPLES // 5
 class _Champion:
     """All that the page says of the champion."""
 
-    verdict: Verdict
+    verdict: BaselineComparison
     headline: Sequence[str]
     standings: dict[str, list[str]]
     """The baselines that it beats, cannot be told from, and loses to."""

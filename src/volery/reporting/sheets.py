@@ -15,7 +15,7 @@ from volery.reporting.wording import (
 from volery.runs.evaluation import Result
 from volery.runs.statistics import Summary
 from volery.runs.study import SIGNIFICANCE, Study
-from volery.tasks.task import Metric
+from volery.simulation.task import Metric
 
 _BAR_LETTERS = 30
 _NAMED = 3

@@ -14,12 +14,12 @@ from matplotlib.patches import Patch
 from matplotlib.path import Path as Outline
 from shapely import Geometry, affinity
 
-from volery.files import replacing
 from volery.reporting.colours import INK, PALETTE, RULE
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.figures import METADATA, styled
-from volery.tasks.facade.buildings.model import Floats, Wall, polygons_in, wall_bounds
-from volery.tasks.facade.site.model import Site
+from volery.sites.buildings.model import Floats, Wall, polygons_in, wall_bounds
+from volery.sites.model import Site
+from volery.support.files import replacing
 
 BLUE, RED, GREEN, PINK, ORANGE, SKY, _ = PALETTE
 COLOURS = {

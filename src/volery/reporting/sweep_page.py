@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from volery.files import read_text
 from volery.reporting.pages import REPORT_FILE, drawn, folder_name, formats_of, save_figures, write_page
 from volery.reporting.run_charts import spans_decades, stage_spans
 from volery.reporting.sheets import setting_labels, study_sheets
@@ -19,6 +18,7 @@ from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.record import read_history
 from volery.runs.study import Study
 from volery.runs.sweep import SweepFolder
+from volery.support.files import read_text
 from volery.tasks.charts import Chart, Curves, Intervals, Row, Series
 
 _MOST_DRAWN = 40

@@ -6,7 +6,7 @@ from typing import Any
 
 from volery.runs.evaluation import Result
 from volery.runs.statistics import Summary
-from volery.tasks.task import Metric
+from volery.simulation.task import Metric
 
 
 def number(value: float | None, metric: Metric, signed: bool = False) -> str:

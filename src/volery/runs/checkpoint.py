@@ -8,21 +8,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.files import replacing
 from volery.runs.experiment import check_format
 from volery.runs.plan import FORMAT
 from volery.search.base import Genomes, State
-from volery.validation import naming
+from volery.support.errors import InputError
+from volery.support.files import replacing
+from volery.support.validation import naming
 
 Columns = dict[str, NDArray[Any]]
 
 
 class Shortlist(NamedTuple):
-    """The best genomes of a stage or ranking, best first. Higher gains are better."""
+    """The best genomes of a stage or ranking, best first. Higher fitness is better."""
 
     genomes: Genomes
-    gains: NDArray[np.float64]
+    fitness: NDArray[np.float64]
 
 
 class Log(NamedTuple):
@@ -70,7 +70,7 @@ class Checkpoint:
             "run": {"format": FORMAT, "generation": self.generation, "stage": self.stage},
             "state": self.state,
             "genomes": {name: shortlist.genomes for name, shortlist in self.shortlists.items()},
-            "gains": {name: shortlist.gains for name, shortlist in self.shortlists.items()},
+            "gains": {name: shortlist.fitness for name, shortlist in self.shortlists.items()},
             "history": self.history.columns(),
             "evaluations": self.evaluations.columns(),
             "origin": self.origin,

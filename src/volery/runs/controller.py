@@ -10,17 +10,17 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from volery.errors import InputError, suggestion
-from volery.files import copy_if_missing, read_json, read_text, write_text
 from volery.runs import layers
 from volery.runs.experiment import Experiment, check_format, section_of, table_of
 from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT
 from volery.runs.plugins import users_file
-from volery.settings import Settings
+from volery.simulation.task import Task
+from volery.support.errors import InputError, suggestion
+from volery.support.files import copy_if_missing, read_json, read_text, write_text
+from volery.support.settings import Settings
+from volery.support.validation import naming, validated
 from volery.tasks import catalog
-from volery.tasks.task import Task
-from volery.validation import naming, validated
 
 CONTROLLER_FILE = "controller.json"
 CHECKPOINT_FILE = "checkpoint.npz"
@@ -42,14 +42,14 @@ class _File(Settings):
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Candidate:
     """A controller on a task, ready to fly."""
 
     name: str
     task: Task
     genome: NDArray[Any]
 
-    def unlike(self, other: "Entrant") -> list[str]:
+    def unlike(self, other: "Candidate") -> list[str]:
         """The settings in which their tasks differ, the controllers' own aside."""
         ours, theirs = (
             layers.flattened(table_of(e.task) | {"controller": {}}, "task") for e in (self, other)
@@ -95,7 +95,9 @@ class Controller:
             file = validated(_File, data)
             return cls(source, file.about, file.task, None, file.genome, path.parent)
 
-    def entered(self, on: Task | None = None, overrides: Overrides = None, *, flies: bool = True) -> Entrant:
+    def entered(
+        self, on: Task | None = None, overrides: Overrides = None, *, flies: bool = True
+    ) -> Candidate:
         """On the task `on`, or else on its own, with changes to that task's settings.
 
         Unless it `flies`, it needs none of the files that its own task read.
@@ -106,7 +108,7 @@ class Controller:
             change = layers.anchored("task", change, Path(), table) if isinstance(change, dict) else change
             table = layers.overlaid("task", table, change)
             task = section_of("task", self._less_lost_files(table, flies))
-            return Entrant(self.name, task, task.space().decode(self.genome))
+            return Candidate(self.name, task, task.space().decode(self.genome))
 
     def _less_lost_files(self, table: Table, flies: bool) -> Table:
         """A controller file may have been copied out of its run folder, and away from that folder's inputs."""
@@ -240,7 +242,7 @@ def program_heading(stored: Controller, task: Task) -> str:
 
 def entered(
     source: str | PathLike[str], on: str | Path | None, overrides: Overrides, *, flies: bool = True
-) -> Entrant:
+) -> Candidate:
     """A controller on the last stage's task of the experiment `on`, or else on its own."""
     controller = Controller.load(source)
     return controller.entered(

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError, suggestion
-from volery.runs.controller import Entrant
+from volery.runs.controller import Candidate
 from volery.runs.progress import progress_bar
 from volery.runs.simulator import BuiltinSimulator, OutsideSimulator, Simulator
-from volery.runs.statistics import Summary, gains, paired_difference, summary
-from volery.scenarios import Purpose, Scenarios
-from volery.tasks.task import Metric, Task
+from volery.runs.statistics import Summary, fitness, paired_difference, summary
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.task import Metric, Task
+from volery.support.errors import InputError, suggestion
 
 _FIRST_BATCH = 32
 _SECONDS_PER_BATCH = 0.5
@@ -86,7 +86,7 @@ def evaluation_scenarios(seed: int, count: int, first: int = 0) -> Scenarios:
 
 
 def evaluated(
-    entrants: Sequence[Entrant],
+    candidates: Sequence[Candidate],
     simulator: Simulator,
     *,
     trials: int,
@@ -95,23 +95,25 @@ def evaluated(
     settings: Mapping[str, Any] | None = None,
     progress: bool = False,
 ) -> list[Result]:
-    """Every entrant flies the same scenarios, and is compared with the first if it flies the same task."""
+    """Every candidate flies the same scenarios, and is compared with the first if it flies the same task."""
     scenarios = evaluation_scenarios(seed, trials)
     results: list[Result] = []
-    for entrant in entrants:
-        definitions = chosen_metrics(entrant.task, metrics, simulator=simulator)
-        values = _flown(entrant, simulator, scenarios, list(definitions), progress)
-        unlike = entrant.unlike(entrants[0]) if results else []
-        result = summarised(entrant.name, definitions, values, [] if unlike else results, settings)
+    for candidate in candidates:
+        definitions = chosen_metrics(candidate.task, metrics, simulator=simulator)
+        values = _flown(candidate, simulator, scenarios, list(definitions), progress)
+        unlike = candidate.unlike(candidates[0]) if results else []
+        result = summarised(candidate.name, definitions, values, [] if unlike else results, settings)
         results.append(replace(result, unlike=unlike))
         if isinstance(simulator, OutsideSimulator):
-            results[-1] = _with_gaps(results[-1], entrant, simulator, scenarios)
+            results[-1] = _with_gaps(results[-1], candidate, simulator, scenarios)
     return results
 
 
-def _with_gaps(result: Result, entrant: Entrant, simulator: OutsideSimulator, scenarios: Scenarios) -> Result:
-    shared = {name: m for name, m in result.definitions.items() if name in entrant.task.metrics()}
-    values = _flown(entrant, BuiltinSimulator(simulator.compute), scenarios, list(shared), progress=False)
+def _with_gaps(
+    result: Result, candidate: Candidate, simulator: OutsideSimulator, scenarios: Scenarios
+) -> Result:
+    shared = {name: m for name, m in result.definitions.items() if name in candidate.task.metrics()}
+    values = _flown(candidate, BuiltinSimulator(simulator.compute), scenarios, list(shared), progress=False)
     return replace(
         result,
         simulator=simulator.name,
@@ -133,7 +135,7 @@ def summarised(
         controller=controller,
         trials=len(values[leading]),
         metrics={name: summary(values[name], metric) for name, metric in definitions.items()},
-        worst_trial=int(gains(values[leading], definitions[leading]).argmin()),
+        worst_trial=int(fitness(values[leading], definitions[leading]).argmin()),
         broken_trials=int(np.any([~np.isfinite(values[name]) for name in definitions], axis=0).sum()),
         settings=dict(settings or {}),
         differences={
@@ -145,7 +147,7 @@ def summarised(
 
 
 def _flown(
-    entrant: Entrant, simulator: Simulator, scenarios: Scenarios, metrics: list[str], progress: bool
+    candidate: Candidate, simulator: Simulator, scenarios: Scenarios, metrics: list[str], progress: bool
 ) -> dict[str, NDArray[np.float64]]:
     """In batches that grow until they take long enough to keep the threads busy."""
     values = {name: np.empty(len(scenarios)) for name in metrics}
@@ -153,11 +155,11 @@ def _flown(
         0,
         2 * simulator.compute.threads if isinstance(simulator, OutsideSimulator) else _FIRST_BATCH,
     )
-    with progress_bar(entrant.name, len(scenarios), progress) as advance:
+    with progress_bar(candidate.name, len(scenarios), progress) as advance:
         while done < len(scenarios):
             began, part = time.monotonic(), slice(done, done + batch)
             for name, scores in simulator.score(
-                entrant.task, entrant.genome[None], scenarios[part], metrics
+                candidate.task, candidate.genome[None], scenarios[part], metrics
             ).items():
                 values[name][part] = scores[0]
             done = min(done + batch, len(scenarios))

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.runs import contests
+from volery.runs import reevaluation
 from volery.runs.checkpoint import Checkpoint, Shortlist
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, Stage
 from volery.runs.folder import RANKINGS, RunFolder
 from volery.runs.layers import BUILTIN
-from volery.runs.plan import Contest
+from volery.runs.plan import Reevaluation
 from volery.runs.progress import Advance
 from volery.runs.simulator import Simulator
-from volery.runs.statistics import gains
-from volery.scenarios import Purpose, Scenarios
+from volery.runs.statistics import fitness
 from volery.search.base import Genomes
-from volery.tasks.task import Task
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.task import Task
+from volery.support.errors import InputError
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_PER_CHECKPOINT = 50
@@ -48,7 +48,7 @@ def check_runnable(experiment: Experiment) -> None:
             chosen_metrics(ranking.task, stage.objectives, f"ranking {ranking.plan.name!r}")
         named = [*(stage.start or ()), *(name for ranking in stage.rankings for name in ranking.plan.among)]
         for name in (name for name in (*named, *experiment.plan.champion.among) if name.startswith(BUILTIN)):
-            contests.builtin_genome(name, stage.training)
+            reevaluation.builtin_genome(name, stage.training)
     experiment.stages[-1].task.space()
 
 
@@ -71,7 +71,7 @@ class Evolution:
         )
         self._now = checkpoint
         self._seed = experiment.plan.seed
-        self._shortlist_lengths = contests.shortlist_lengths(experiment)
+        self._shortlist_lengths = reevaluation.shortlist_lengths(experiment)
         self._clock_zero = time.monotonic() - checkpoint.history.last("seconds")
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
 
@@ -84,7 +84,7 @@ class Evolution:
                     self._run(number, stage)
         finally:
             self._save()
-        return self._contest(
+        return self._reevaluate(
             "champion", self._experiment.plan.champion, stages[-1], stages[-1].training
         ).genomes[0]
 
@@ -99,7 +99,7 @@ class Evolution:
             unflown = self._best(stage, self._shortlist_lengths[stage.name])
             self._remember(stage.name, Shortlist(unflown, np.full(len(unflown), -np.inf)))
         for ranking in stage.rankings:
-            order = self._contest(ranking.plan.name, ranking.plan, stage, ranking.task)
+            order = self._reevaluate(ranking.plan.name, ranking.plan, stage, ranking.task)
             self._remember(ranking.plan.name, Shortlist(*(column[: ranking.plan.keep] for column in order)))
 
     def _begin(self, number: int, stage: Stage) -> None:
@@ -107,9 +107,9 @@ class Evolution:
         if previous and previous.search.algorithm == stage.search.algorithm:
             self._now = replace(self._now, stage=number)
             return
-        seeds = self._best(previous, Contest().candidates) if previous else None
+        seeds = self._best(previous, Reevaluation().candidates) if previous else None
         if stage.start:
-            seeds = self._gathered(Contest(among=stage.start, candidates=10_000), stage.training).genomes
+            seeds = self._gathered(Reevaluation(among=stage.start, candidates=10_000), stage.training).genomes
         rng = np.random.default_rng([self._seed, _STAGE_START, number])
         self._now = replace(
             self._now, stage=number, state=stage.search.start(stage.training.space(), seeds, rng)
@@ -124,7 +124,7 @@ class Evolution:
         means = {
             n: x.mean(axis=1) for n, x in self._simulator.score(task, genomes, scenarios, objectives).items()
         }
-        gain = np.stack([gains(means[name], metrics[name]) for name in objectives], axis=1)
+        gain = np.stack([fitness(means[name], metrics[name]) for name in objectives], axis=1)
         gain[np.isinf(gain).any(axis=1)] = -np.inf
 
         scores = means[objectives[0]]
@@ -144,7 +144,7 @@ class Evolution:
         if length := self._shortlist_lengths[stage.name]:
             earlier = [shortlists[stage.name]] if stage.name in shortlists else []
             shortlists = shortlists | {
-                stage.name: contests.best_distinct([*earlier, Shortlist(genomes, gain[:, 0])], length)
+                stage.name: reevaluation.best_distinct([*earlier, Shortlist(genomes, gain[:, 0])], length)
             }
         state = search.tell(space, now.state, genomes, gain, rng)
         self._now = Checkpoint(
@@ -155,17 +155,17 @@ class Evolution:
     def _best(self, stage: Stage, count: int) -> Genomes:
         return stage.search.best(stage.training.space(), self._now.state, count)
 
-    def _gathered(self, contest: Contest, task: Task) -> contests.Candidates:
-        return contests.gathered(contest, task, self._now.shortlists, list(self._shortlist_lengths))
+    def _gathered(self, plan: Reevaluation, task: Task) -> reevaluation.Candidates:
+        return reevaluation.gathered(plan, task, self._now.shortlists, list(self._shortlist_lengths))
 
-    def _contest(self, name: str, contest: Contest, stage: Stage, task: Task) -> Shortlist:
-        if contest.among:
-            candidates = self._gathered(contest, task)
+    def _reevaluate(self, name: str, plan: Reevaluation, stage: Stage, task: Task) -> Shortlist:
+        if plan.among:
+            candidates = self._gathered(plan, task)
         else:
-            genomes = self._best(stage, contest.candidates)
-            candidates = contests.Candidates(genomes, np.repeat(stage.name, len(genomes)))
-        scenarios = Scenarios.draw(Purpose.SELECTION, self._seed, contest.trials, label=name)
-        order, table = contests.ranked(candidates, task, stage.objectives, scenarios, self._simulator)
+            genomes = self._best(stage, plan.candidates)
+            candidates = reevaluation.Candidates(genomes, np.repeat(stage.name, len(genomes)))
+        scenarios = Scenarios.draw(Purpose.SELECTION, self._seed, plan.trials, label=name)
+        order, table = reevaluation.ranked(candidates, task, stage.objectives, scenarios, self._simulator)
         self._folder.write(RANKINGS / f"{name}.csv", table)
         return order
 

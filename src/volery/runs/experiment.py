@@ -8,17 +8,17 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
-from volery.errors import InputError, suggestion
-from volery.files import read_toml
-from volery.mistakes import explained
 from volery.runs import layers
 from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan
 from volery.search.base import Search
-from volery.settings import Settings
+from volery.simulation.task import Task
+from volery.support.errors import InputError, suggestion
+from volery.support.files import read_toml
+from volery.support.mistakes import explained
+from volery.support.settings import Settings
+from volery.support.validation import naming, validated
 from volery.tasks import catalog
-from volery.tasks.task import Task
-from volery.validation import naming, validated
 
 EXPERIMENT_FILE = "experiment.toml"
 _SECTIONS = tuple(layers.NAMING_KEYS)

@@ -7,7 +7,7 @@ import tomlkit
 
 from volery.runs.experiment import Experiment, table_of
 from volery.runs.layers import Table
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 
 def experiment_text(experiment: Experiment, tables: Table) -> str:

@@ -13,15 +13,15 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from volery.errors import InputError
-from volery.files import check_size, copy_if_missing, is_scratch, read_toml, write_text
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
 from volery.runs.controller import CHECKPOINT_FILE, INPUTS, SCORES_FILE
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed
 from volery.runs.experiment_text import experiment_text
-from volery.tables import write_table
-from volery.validation import naming
+from volery.support.errors import InputError
+from volery.support.files import check_size, copy_if_missing, is_scratch, read_toml, write_text
+from volery.support.tables import write_table
+from volery.support.validation import naming
 
 HISTORY_FILE = "history.csv"
 EVALUATIONS_FILE = "evaluations.csv"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
-from volery.errors import InputError
 from volery.runs.layers import Table, parsed_value
+from volery.support.errors import InputError
 
 Grid = Mapping[str, Sequence[Any]] | Iterable[str] | None
 """Dotted keys with their values, or texts of the form `KEY=A,B`."""

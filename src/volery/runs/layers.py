@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
-from volery.errors import InputError, suggestion
 from volery.runs.plugins import find_class, users_file
 from volery.search.base import Search
 from volery.search.catalog import ALGORITHMS
-from volery.settings import Settings
+from volery.simulation.task import Task
+from volery.support.errors import InputError, suggestion
+from volery.support.settings import Settings
 from volery.tasks.catalog import TASKS
-from volery.tasks.task import Task
 
 Table = dict[str, Any]
 Overrides = Mapping[str, Any] | Iterable[str] | None

@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import Field
 
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 FORMAT = 1
 """Of experiments, controllers and run folders."""
@@ -27,7 +27,7 @@ class StagePlan(Settings):
     """Changes to [search]."""
 
 
-class Contest(Settings):
+class Reevaluation(Settings):
     among: tuple[str, ...] = ()
     """Stages, rankings or builtin:NAME to take candidates from. If empty, the search that has just ended."""
     candidates: int = Field(default=16, ge=1, le=10_000)
@@ -36,7 +36,7 @@ class Contest(Settings):
     """New scenarios that each candidate flies."""
 
 
-class RankingPlan(Contest):
+class RankingPlan(Reevaluation):
     name: str = Field(pattern=_NAME)
     """It is written to rankings/NAME.csv."""
     after: str
@@ -47,7 +47,7 @@ class RankingPlan(Contest):
     """Changes to that stage's task."""
 
 
-class ChampionPlan(Contest):
+class ChampionPlan(Reevaluation):
     final_trials: int = Field(default=1000, ge=1, le=MAX_TRIALS)
     """Yet other scenarios, on which the champion's scores are reported."""
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from volery.errors import InputError, suggestion
-from volery.files import read_text
-from volery.mistakes import USER_MODULE, explained
+from volery.support.errors import InputError, suggestion
+from volery.support.files import read_text
+from volery.support.mistakes import USER_MODULE, explained
 
 T = TypeVar("T")
 

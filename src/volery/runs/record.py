@@ -10,15 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from volery.errors import InputError
-from volery.files import read_text, read_toml
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns
-from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Controller, Entrant
+from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
 from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
 from volery.runs.plugins import users_file
-from volery.validation import naming
+from volery.support.errors import InputError
+from volery.support.files import read_text, read_toml
+from volery.support.validation import naming
 
 _WORDS = {"stage", "source"}
 """The columns that hold text."""
@@ -78,7 +78,7 @@ class RunRecord:
     evaluations: Columns
     rankings: dict[str, Columns]
     finished: bool
-    champion: Entrant | None
+    champion: Candidate | None
     """Of an unfinished run, the most promising genome of its last checkpoint."""
 
     @property
@@ -167,7 +167,7 @@ def _with_code_of(stored: Any, trusted: Any, key: str) -> Any:
     return trusted if users_file(stored) else stored
 
 
-def _best_so_far(path: Path, experiment: Experiment, done: int) -> Entrant:
+def _best_so_far(path: Path, experiment: Experiment, done: int) -> Candidate:
     checkpoint = Checkpoint.load(path / CHECKPOINT_FILE)
     if checkpoint.generation >= experiment.search.generations > done and (path / CONTROLLER_FILE).exists():
         raise InputError(f"{path / HISTORY_FILE}: is damaged (it ends early, at generation {done:,})")
@@ -177,4 +177,4 @@ def _best_so_far(path: Path, experiment: Experiment, done: int) -> Entrant:
         stage.task.space().decode(stage.task.space().encode(genome))
     except (LookupError, ValueError) as error:
         raise InputError(f"{path / CHECKPOINT_FILE}: does not fit {EXPERIMENT_FILE} ({error})") from None
-    return Entrant(str(path), stage.task, genome)
+    return Candidate(str(path), stage.task, genome)

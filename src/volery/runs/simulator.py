@@ -8,15 +8,15 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
-from volery.tasks.task import Metric, Scores, Task, Trace
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Metric, Scores, Task, Trace
 
 
 def check_device(device: str) -> None:
     """Refuse a device that this machine lacks."""
     if device == "cuda":
-        from volery.engine.cuda import check_gpu
+        from volery.compiler.cuda import check_gpu
 
         check_gpu()
 

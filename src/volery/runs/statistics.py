@@ -7,7 +7,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tasks.task import Metric
+from volery.simulation.task import Metric
 
 _UPPER = 0.975
 _Z = NormalDist().inv_cdf(_UPPER)
@@ -24,7 +24,7 @@ class Summary:
     """The value that 95% of the trials stay under."""
 
 
-def gains(values: NDArray[np.float64], metric: Metric) -> NDArray[np.float64]:
+def fitness(values: NDArray[np.float64], metric: Metric) -> NDArray[np.float64]:
     """The values, signed so that higher is better, with anything that is not finite last."""
     return np.where(np.isfinite(values), values if metric.better == "higher" else -values, -np.inf)
 

@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.files import read_json
 from volery.runs.controller import SCORES_FILE
 from volery.runs.experiment_text import inline
-from volery.runs.statistics import gains
+from volery.runs.statistics import fitness
 from volery.runs.sweep import Manifest, SweepFolder
-from volery.tables import write_table
-from volery.tasks.task import Metric
+from volery.simulation.task import Metric
+from volery.support.errors import InputError
+from volery.support.files import read_json
+from volery.support.tables import write_table
 
 RESULTS_FILE = "results.csv"
 COMPARISONS_FILE = "comparisons.csv"
@@ -81,7 +81,7 @@ def compared(name: str, metric: Metric, samples: Sequence[NDArray[np.float64]]) 
         return []
     chances, ps = np.empty((2, len(pairs)))
     for place, (other, own) in enumerate(pairs):
-        chances[place], ps[place] = _rank_test(gains(samples[own], metric), gains(samples[other], metric))
+        chances[place], ps[place] = _rank_test(fitness(samples[own], metric), fitness(samples[other], metric))
     order, adjusted = np.argsort(ps), np.empty(len(ps))
     adjusted[order] = np.minimum(np.maximum.accumulate(ps[order] * np.arange(len(ps), 0, -1)), 1)
     return [

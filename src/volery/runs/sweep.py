@@ -8,8 +8,6 @@ from typing import Any
 
 from pydantic import Field
 
-from volery.errors import InputError
-from volery.files import read_json, write_text
 from volery.runs.controller import SCORES_FILE
 from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, check_format
@@ -17,9 +15,11 @@ from volery.runs.folder import SETTING_PREFIX, RunFolder
 from volery.runs.layers import Table
 from volery.runs.plan import FORMAT
 from volery.runs.record import read_history
-from volery.settings import Settings
-from volery.tasks.task import Metric
-from volery.validation import naming, validated
+from volery.simulation.task import Metric
+from volery.support.errors import InputError
+from volery.support.files import read_json, write_text
+from volery.support.settings import Settings
+from volery.support.validation import naming, validated
 
 SWEEP_FILE = "sweep.json"
 MAX_RUNS = 100_000

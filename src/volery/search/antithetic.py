@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.limits import MAX_POPULATION
 from volery.search.base import Genomes, Search, State, blocks, distinct
 from volery.search.vectors import VectorSpace
+from volery.support.limits import MAX_POPULATION
 
 _MOMENTUM, _POWER_MEMORY = 0.9, 0.99
 _SNAPSHOTS, _SNAPSHOT_EVERY = 8, 20

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 Genomes = NDArray[Any]
 """One genome a row. Where genomes differ in length, rows are padded on the right with zeros."""

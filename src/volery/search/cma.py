@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from volery.errors import InputError
-from volery.limits import MAX_POPULATION
 from volery.search.base import Genomes, Search, State, blocks, distinct
 from volery.search.vectors import VectorSpace
+from volery.support.errors import InputError
+from volery.support.limits import MAX_POPULATION
 
 Floats = NDArray[np.float64]
 

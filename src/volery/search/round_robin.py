@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.limits import MAX_POPULATION
 from volery.search.base import Genomes, Search, State, blocks, distinct
 from volery.search.pareto import standing
 from volery.search.vectors import VectorSpace
+from volery.support.limits import MAX_POPULATION
 
 
 class RoundRobin(Search[VectorSpace]):

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.engine.onboard import Genes, split
-from volery.errors import InputError, suggestion
+from volery.compiler.onboard import Genes, split
 from volery.search.base import Genomes, Space, blocks
+from volery.support.errors import InputError, suggestion
 
 
 class VectorSpace(Space):

@@ -7,8 +7,8 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.simulation.task import Trace
 from volery.tasks.charts import Curves, Values
-from volery.tasks.task import Trace
 
 MOST_SAMPLES = 250_000
 """Moments times drones. A replay keeps no more, so a task need not sample more."""

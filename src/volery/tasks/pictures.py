@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Task, Trace
 from volery.tasks.charts import Chart, Series, Tracks, Tree, Values
 from volery.tasks.film import Film
-from volery.tasks.task import Task, Trace
 
 TaskT = TypeVar("TaskT", bound=Task)
 

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.swarm import SwarmTask
+from volery.simulation.task import Trace
 from volery.tasks.charts import Curves, Series
 from volery.tasks.film import Film
 from volery.tasks.pictures import Illustrator
-from volery.tasks.swarm import SwarmTask
-from volery.tasks.task import Trace
 
 SwarmT = TypeVar("SwarmT", bound=SwarmTask)
 

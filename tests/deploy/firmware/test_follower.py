@@ -51,8 +51,8 @@ def follower(request, tmp_path_factory):
 
 
 def recorded(controller):
-    entrant = entered(controller, None, {"task.conditions": "harsh", "task.duration": 20})
-    return engine_flights(entrant, 4)
+    candidate = entered(controller, None, {"task.conditions": "harsh", "task.duration": 20})
+    return engine_flights(candidate, 4)
 
 
 def wild_inputs():

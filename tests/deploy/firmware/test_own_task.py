@@ -16,8 +16,8 @@ from volery.runs.experiment import Experiment
 
 TASK = """
 import casadi as ca
-from volery.tasks.swarm import SwarmTask
-from volery.tasks.tallies import cost
+from volery.simulation.swarm import SwarmTask
+from volery.simulation.tallies import cost
 
 FUNCTIONS = [ca.sin, ca.cos, ca.tan, ca.atan, ca.exp, ca.expm1, ca.log, ca.log1p, ca.tanh, ca.asin, ca.acos, ca.erf,
              ca.sqrt, ca.floor, ca.ceil, ca.sign, ca.sinh, ca.asinh, lambda x: x ** 1.7, lambda x: ca.fmod(x, 0.3)]

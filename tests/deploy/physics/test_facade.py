@@ -52,11 +52,11 @@ def test_a_lost_drone_is_brought_to_its_pad_and_the_other_finishes(simulator):
 
 
 def test_a_drone_that_never_arrives_cleans_nothing_and_drains():
-    entrant = entered("builtin:planner", PAPER["on"], BRISK)
-    task = entrant.task
+    candidate = entered("builtin:planner", PAPER["on"], BRISK)
+    task = candidate.task
     _, trials = next(prepare(task, task.controller, evaluation_scenarios(0, 1)))
     outcome = trials.new_outcomes(1)[0, 0]
-    live = LiveShift(trials, trials.shifts[0], 0, task.space(), entrant.genome, outcome)
+    live = LiveShift(trials, trials.shifts[0], 0, task.space(), candidate.genome, outcome)
     stuck = live.pads["position"] + [0, 0, 0.2]
     for now in np.arange(0, 100, 0.05):
         if not live.over:
@@ -66,10 +66,12 @@ def test_a_drone_that_never_arrives_cleans_nothing_and_drains():
 
 
 def test_patience_gives_up_on_a_fleet_that_cleans_nothing_as_in_the_builtin_simulator():
-    entrant = entered("builtin:planner", PAPER["on"], BRISK | {"task.patience": 10})
-    task = entrant.task
+    candidate = entered("builtin:planner", PAPER["on"], BRISK | {"task.patience": 10})
+    task = candidate.task
     _, trials = next(prepare(task, task.controller, evaluation_scenarios(0, 1)))
-    live = LiveShift(trials, trials.shifts[0], 0, task.space(), entrant.genome, trials.new_outcomes(1)[0, 0])
+    live = LiveShift(
+        trials, trials.shifts[0], 0, task.space(), candidate.genome, trials.new_outcomes(1)[0, 0]
+    )
     for now, over in (0, False), (9.9, False), (10.1, True):
         live.commands(now, live.pads["position"] + [0, 0, 0.2], np.zeros((2, 3)))
         assert live.over == over

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import volery
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 FLY = "import volery; volery.simulate('builtin:follow', simulator='gazebo', settings={'task.duration': 5000})"
 

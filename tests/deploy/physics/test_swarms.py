@@ -9,7 +9,7 @@ import volery
 from volery.cli import app
 from volery.deploy.physics.simulator import PhysicsSimulator
 from volery.engine.compute import Compute
-from volery.errors import InputError
+from volery.support.errors import InputError
 from volery.tasks.flock.task import Flock
 from volery.tasks.lawnmower.task import Lawnmower
 

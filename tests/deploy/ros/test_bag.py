@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import volery
-from volery.tasks.task import Trace
+from volery.simulation.task import Trace
 
 pytest.importorskip("rosbags", reason='needs the extra "ros"')
 mcap = pytest.importorskip("mcap.reader", reason='needs the extra "test"')

@@ -54,8 +54,10 @@ def errands(flight, drone):
 
 def test_a_fleet_cleans_in_about_the_engines_time_and_lands(fleet):
     flight = fleet(ros={"stack": "crazyswarm2", "origin": "pad"})
-    result, entrant = flight.run(), flight.entrant
-    (expected,) = entrant.task.score(entrant.genome[None], SCENARIO, ["makespan"], Compute(1))["makespan"][0]
+    result, candidate = flight.run(), flight.candidate
+    (expected,) = candidate.task.score(candidate.genome[None], SCENARIO, ["makespan"], Compute(1))[
+        "makespan"
+    ][0]
     assert (result.figures["remaining"], result.figures["crashed"]) == (0, False)
     assert 0.8 * expected < result.figures["makespan"] < 1.4 * expected
     np.testing.assert_allclose(result.trace.positions[-1], result.trace.positions[0], atol=0.06)
@@ -150,7 +152,7 @@ def test_nobody_takes_off_if_one_has_other_settings_or_is_off_its_pad(fleet, oth
 
 def test_news_is_read_only_within_radio_range_or_by_way_of_a_base(fleet):
     flight = fleet(drones=3, radio_range=10)
-    job, genome = flight.roles["drone0"]._job, flight.entrant.genome
+    job, genome = flight.roles["drone0"]._job, flight.candidate.genome
     worker, near, far = (Knowledge(job, genome, drone) for drone in range(3))
     for cell in range(job.chart.cells):
         worker.mind["place"] = cell

@@ -33,7 +33,7 @@ def speeds(flight):
 )
 def test_turning_drones_fly_as_in_the_engine(controller, stack, more):
     flight = Flight(f"builtin:{controller}", TURNING | more, stack=stack)
-    flown, expected = flight.run().trace, flight.entrant.task.trace(flight.entrant.genome, SCENARIO)
+    flown, expected = flight.run().trace, flight.candidate.task.trace(flight.candidate.genome, SCENARIO)
     assert np.ptp(expected.columns["heading"][0]) > 1
     assert np.linalg.norm(expected.positions[-1] - expected.positions[0], axis=1).min() > 0.3
     np.testing.assert_allclose(flown.positions[..., :2], expected.positions[..., :2], atol=1e-3)

@@ -1,7 +1,7 @@
 import pytest
 
 import volery
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 bus = pytest.importorskip("volery.deploy.ros.bus", reason='needs the extra "ros"')
 

@@ -90,8 +90,8 @@ class Flight:
     """All the roles of a simulated flight on one wire."""
 
     def __init__(self, controller, task=None, **ros):
-        self.entrant = entered(controller, None, {"task": task or {}})
-        self.cast = cast = cast_of(self.entrant, Ros(**ros), SCENARIO, real=False)
+        self.candidate = entered(controller, None, {"task": task or {}})
+        self.cast = cast = cast_of(self.candidate, Ros(**ros), SCENARIO, real=False)
         self.wire, self.ticks = Wire(), 0
         self.swarm = cast.swarm(self.wire)
         self.roles = {name: cast.drone(self.wire, number) for number, name in enumerate(cast.drones)}

@@ -4,7 +4,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.search.gp.robot import SPACE
-from volery.errors import InputError
 from volery.search.gp.breeding import Operator
 from volery.search.gp.language import (
     ARITHMETIC,
@@ -17,6 +16,7 @@ from volery.search.gp.language import (
     symbols,
 )
 from volery.search.gp.space import ProgramSpace
+from volery.support.errors import InputError
 
 TYPES = [Type(name, (f"{name}x", f"{name}y")) for name in "abcd"]
 

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.search.gp.robot import ACTION, PRIMITIVES, SPACE
-from volery.errors import InputError
 from volery.search.gp.language import NUMBER, Primitive, conditional, numbers, reading
 from volery.search.gp.space import ProgramSpace
+from volery.support.errors import InputError
 
 CLEAN = """\
 if battery < 0.1 and not (gap(left) >= -2) then

@@ -4,7 +4,7 @@ import numpy as np
 
 from volery.engine.compute import Compute
 from volery.runs.controller import Controller
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.facade.task import Facade
 
 PAPER_PROGRAMS = ("7c4c8923", "3cee58e6", "7bc2fb52", "6ba33338")

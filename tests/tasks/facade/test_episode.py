@@ -6,6 +6,7 @@ import shapely
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tests.sites.test_guarantees import random_blocks
 from tests.tasks.facade.fleet import (
     MEMORY,
     PAPER,
@@ -19,7 +20,6 @@ from tests.tasks.facade.fleet import (
     scenarios,
     two_walls,
 )
-from tests.tasks.facade.site.test_guarantees import random_blocks
 from tests.tasks.facade.sites import UTM, distance_to, write_blocks
 from volery.engine.compute import Compute
 from volery.search.base import stack

@@ -5,7 +5,7 @@ import pytest
 
 from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
-from volery.tasks.facade import buildings
+from volery.sites import buildings
 from volery.tasks.facade.journal import State
 from volery.tasks.film import Material
 
@@ -13,8 +13,8 @@ SITES = [{"task.scene": "two-walls"}, {}, {"task.site": Path(buildings.__file__)
 
 
 def flown(settings):
-    entrant = entered("builtin:planner", None, settings | {"task.drones": 5})
-    return entrant.task, entrant.genome, evaluation_scenarios(0, 1, first=3)
+    candidate = entered("builtin:planner", None, settings | {"task.drones": 5})
+    return candidate.task, candidate.genome, evaluation_scenarios(0, 1, first=3)
 
 
 def middles(scenery):

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import volery
 from tests.tasks.facade.fleet import MEMORY, PLANNER, all_safe_and_done, check_flight, fly, genome, scenarios
 from tests.tasks.facade.sites import public_file, write_blocks
-from volery.errors import InputError
+from volery.support.errors import InputError
 from volery.tasks.facade.journal import State
 from volery.tasks.facade.task import Facade
 

@@ -11,7 +11,7 @@ import volery
 from benchmarks.calibration import followed, stepped
 from volery.cli import app
 from volery.runs.experiment import Experiment
-from volery.tables import write_table
+from volery.support.tables import write_table
 from volery.tasks.follow.flight_log import COMMAND
 
 REAL = Path(__file__).parents[4] / "shared/data/uwb/miluv-1-2.csv"

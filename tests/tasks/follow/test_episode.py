@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.tasks.follow import reference
+from volery.compiler.kernel import Simulation
 from volery.engine.compute import Compute
-from volery.engine.kernel import Simulation
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.follow.task import Follow
 
 THESIS = {

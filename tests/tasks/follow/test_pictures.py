@@ -9,8 +9,8 @@ from volery.tasks.pictures import Showing
 
 @pytest.fixture(scope="module")
 def shown():
-    entrant = entered("builtin:follow", None, {"task.duration": 20})
-    task, genome, scenarios = entrant.task, entrant.genome, evaluation_scenarios(0, 40)
+    candidate = entered("builtin:follow", None, {"task.duration": 20})
+    task, genome, scenarios = candidate.task, candidate.genome, evaluation_scenarios(0, 40)
     illustrator = task.illustrator()
     metrics = ["success", "localization_error_1", "localization_error_2", "in_range_2", *illustrator.wanted()]
     values = {name: x[0] for name, x in task.score(genome[None], scenarios, metrics, Compute()).items()}

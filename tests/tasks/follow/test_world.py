@@ -8,7 +8,7 @@ from scipy import signal, stats
 
 import volery
 from volery.runs.controller import entered
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.follow.task import Follow
 
 
@@ -17,8 +17,8 @@ def scenarios(count, seed=0):
 
 
 def fields(names, count, **changes):
-    entrant = entered("builtin:follow", None, {f"task.{key}": value for key, value in changes.items()})
-    return entrant.task.fields_in_time(entrant.genome, scenarios(count), names).values()
+    candidate = entered("builtin:follow", None, {f"task.{key}": value for key, value in changes.items()})
+    return candidate.task.fields_in_time(candidate.genome, scenarios(count), names).values()
 
 
 @settings(max_examples=15)

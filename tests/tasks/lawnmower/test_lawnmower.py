@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from volery.engine.compute import Compute
-from volery.scenarios import Purpose, Scenarios
 from volery.search.gp.evolution import GeneticProgramming
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.catalog import presets
 from volery.tasks.lawnmower.task import Lawnmower
 

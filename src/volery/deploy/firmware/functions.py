@@ -13,13 +13,13 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.compiler.c_operations import ON_BITS, ON_MASKS, ON_REALS
+from volery.compiler.graph import Graph, Kind, Node, reachable
+from volery.compiler.lowering import lower
+from volery.compiler.onboard import Onboard
+from volery.compiler.symbols import column
 from volery.deploy.firmware.interface import Interface, Member, members
 from volery.deploy.firmware.names import identifiers
-from volery.engine.c_operations import ON_BITS, ON_MASKS, ON_REALS
-from volery.engine.graph import Graph, Kind, Node, reachable
-from volery.engine.lowering import lower
-from volery.engine.onboard import Onboard
-from volery.engine.symbols import column
 
 _TYPES = {Kind.REAL: "float", Kind.BITS: "uint32_t", Kind.MASK: "bool"}
 _FORMS = {

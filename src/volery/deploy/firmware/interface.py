@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from volery.compiler.onboard import Onboard
 from volery.deploy.firmware.names import identifiers
-from volery.engine.onboard import Onboard
 
 
 class Member(NamedTuple):

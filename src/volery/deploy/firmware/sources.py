@@ -9,10 +9,10 @@ from volery.deploy.firmware.functions import c_functions
 from volery.deploy.firmware.interface import named_interface
 from volery.deploy.firmware.names import comment
 from volery.deploy.follower import deployed_onboard, speed_limit
-from volery.errors import InputError
-from volery.runs.controller import Entrant
+from volery.runs.controller import Candidate
+from volery.simulation.swarm import SwarmTask
+from volery.support.errors import InputError
 from volery.tasks.follow.task import Follow
-from volery.tasks.swarm import SwarmTask
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -24,8 +24,8 @@ TARGETS = {
 """The folders of templates that make up each target, and where their files go."""
 
 
-def firmware_sources(entrant: Entrant, target: str, about: str = "") -> dict[PurePosixPath, str]:
-    task = entrant.task
+def firmware_sources(candidate: Candidate, target: str, about: str = "") -> dict[PurePosixPath, str]:
+    task = candidate.task
     if not isinstance(task, SwarmTask):
         raise InputError("is a program, and only a controller made of equations exports as C")
     if isinstance(task, Follow):
@@ -52,7 +52,7 @@ def firmware_sources(entrant: Entrant, target: str, about: str = "") -> dict[Pur
         "max_speed": speed_limit(task) if isinstance(task, Follow) else None,
         "ranked": "rank" in onboard.told,
         "interface": interface,
-        "functions": c_functions(onboard, entrant.genome, interface),
+        "functions": c_functions(onboard, candidate.genome, interface),
     }
     return {
         PurePosixPath(

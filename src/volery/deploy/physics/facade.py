@@ -13,15 +13,15 @@ from volery.deploy.physics.scene import Backend, Floats
 from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
 from volery.models.quadrotor import POSITION, VELOCITY
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Metric, Scores, Trace
 from volery.tasks.facade.live import LiveShift
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.replay import SAMPLE_SECONDS, replay_of
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Shift, Trials, prepare
-from volery.tasks.task import Metric, Scores, Trace
 
 _ON_THE_PAD = 0.25
 """Nearer to its pad than this many diameters, what a drone touches is the ground."""

@@ -20,8 +20,8 @@ from numpy.typing import NDArray
 
 from volery.deploy.physics.gazebo_world import write_world
 from volery.deploy.physics.scene import Backend, Floats, Scene
-from volery.errors import InputError
 from volery.models.quadrotor import BODY_SIZE, RATES, Airframe, Body
+from volery.support.errors import InputError
 
 _HOW_TO_GET_IT = (
     "Gazebo 10 (Jetty) with its Python bindings is needed. For example:\n"

@@ -11,10 +11,10 @@ import mujoco
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.compiler.stepper import row_function
 from volery.deploy.physics.markup import tag
 from volery.deploy.physics.scene import Floats, Scene
 from volery.engine.jit import call_address, jit
-from volery.engine.stepper import row_function
 from volery.models.autopilot import piloted
 from volery.models.quadrotor import BODY_SIZE, GRAVITY, ROTOR_SPINS, Airframe, Body
 

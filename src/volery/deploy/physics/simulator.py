@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from volery.deploy.physics.scene import Backend
 from volery.deploy.physics.swarm import with_outside_motion
 from volery.engine.compute import Compute
-from volery.errors import InputError, missing_extra
 from volery.models.autopilot import LEAST_LAG
 from volery.models.vehicles import Vehicle
 from volery.runs.simulator import OutsideSimulator
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
-from volery.tasks.swarm import SwarmTask
-from volery.tasks.task import Metric, Scores, Task, Trace
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.swarm import SwarmTask
+from volery.simulation.task import Metric, Scores, Task, Trace
+from volery.support.errors import InputError, missing_extra
 
 
 class PhysicsSimulator(OutsideSimulator):

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.compiler.agent import Agent, ProgramBuilder
+from volery.compiler.kernel import Floats, Simulation
+from volery.compiler.program import Cell, Program
+from volery.compiler.stepper import LiveEpisode, Stepper
 from volery.deploy.physics.scene import Backend, Scene
 from volery.deploy.physics.sharing import share_out
-from volery.engine.agent import Agent, ProgramBuilder
 from volery.engine.compute import Compute
-from volery.engine.kernel import Floats, Simulation
-from volery.engine.program import Cell, Program
-from volery.engine.stepper import LiveEpisode, Stepper
-from volery.errors import InputError
 from volery.models.vehicles import Vehicle
-from volery.tasks.swarm import SwarmTask, Traced
-from volery.tasks.tallies import Measure
+from volery.simulation.swarm import SwarmTask, Traced
+from volery.simulation.tallies import Measure
+from volery.support.errors import InputError
 
 CONTACT = Measure(
     "a drone touched another, or the ground",

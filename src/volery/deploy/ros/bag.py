@@ -18,8 +18,8 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 from rosbags.typesys import Stores, get_typestore
 from rosbags.typesys.store import Typestore
 
-from volery.files import replacing
-from volery.tasks.task import Trace
+from volery.simulation.task import Trace
+from volery.support.files import replacing
 
 _FRAME = "map"
 _TF, _POSE, _NUMBER = "tf2_msgs/msg/TFMessage", "geometry_msgs/msg/PoseStamped", "std_msgs/msg/Float64"

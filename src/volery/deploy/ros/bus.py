@@ -15,7 +15,7 @@ from cyclonedds.topic import Topic
 
 from volery.deploy.ros.messages import NANOSECONDS, Message, blank, dds_type, set_time
 from volery.deploy.ros.settings import LAST_DOMAIN, Ros
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 GLANCE = 0.05
 """Seconds between two looks at what no message announces: a signal, or a process that has come or gone."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.roles import Role, Swarm
 from volery.deploy.ros.settings import TRAFFIC, Ros
-from volery.errors import InputError
-from volery.runs.controller import Entrant
-from volery.scenarios import Scenarios
+from volery.runs.controller import Candidate
+from volery.simulation.scenarios import Scenarios
+from volery.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -26,22 +26,22 @@ class Cast:
         return [*self.drones, *([TRAFFIC] if self.traffic else [])]
 
 
-def cast_of(entrant: Entrant, ros: Ros, scenario: Scenarios, real: bool) -> Cast:
+def cast_of(candidate: Candidate, ros: Ros, scenario: Scenarios, real: bool) -> Cast:
     # By module, since importing either task to ask `isinstance` would cost the other's users a second.
-    for ancestor in type(entrant.task).__mro__:
+    for ancestor in type(candidate.task).__mro__:
         if make := _CASTS.get(ancestor.__module__):
-            return make(entrant, ros, scenario, real)
+            return make(candidate, ros, scenario, real)
     raise InputError(
-        f"volery ros flies followers and facade programs; for the task {entrant.task.name!r}, use export --target c"
+        f"volery ros flies followers and facade programs; for the task {candidate.task.name!r}, use export --target c"
     )
 
 
-def _follow(entrant: Entrant, ros: Ros, scenario: Scenarios, _real: bool) -> Cast:
+def _follow(candidate: Candidate, ros: Ros, scenario: Scenarios, _real: bool) -> Cast:
     from volery.deploy.ros.follow.drones import Follower, Leader
     from volery.deploy.ros.follow.swarm import FollowSwarm
     from volery.tasks.follow.task import Follow
 
-    task, genome = entrant.task, entrant.genome
+    task, genome = candidate.task, candidate.genome
     assert isinstance(task, Follow)
     return Cast(
         task.dt,
@@ -51,13 +51,13 @@ def _follow(entrant: Entrant, ros: Ros, scenario: Scenarios, _real: bool) -> Cas
     )
 
 
-def _facade(entrant: Entrant, ros: Ros, scenario: Scenarios, real: bool) -> Cast:
+def _facade(candidate: Candidate, ros: Ros, scenario: Scenarios, real: bool) -> Cast:
     from volery.deploy.ros.facade import drone, knowledge, service
     from volery.deploy.ros.facade.job import TICK, Job
     from volery.tasks.facade.task import Facade
 
-    assert isinstance(entrant.task, Facade)
-    job = Job.laid_out(entrant.task, ros, scenario, real)
+    assert isinstance(candidate.task, Facade)
+    job = Job.laid_out(candidate.task, ros, scenario, real)
 
     def swarm(bus: Bus) -> Swarm:
         from volery.deploy.ros.facade.swarm import FacadeSwarm
@@ -66,14 +66,14 @@ def _facade(entrant: Entrant, ros: Ros, scenario: Scenarios, real: bool) -> Cast
 
     def cleaner(bus: Bus, number: int) -> Role:
         warm_drone()
-        return drone.Cleaner(bus, job, entrant.genome, number)
+        return drone.Cleaner(bus, job, candidate.genome, number)
 
     def traffic(bus: Bus) -> Role:
         service.warm_up(job)
         return service.Service(bus, job)
 
     def warm_drone() -> None:
-        knowledge.warm_up(job, entrant.genome)
+        knowledge.warm_up(job, candidate.genome)
         drone.warm_up(job)
 
     def warm_up() -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 _SECONDS_TO_STOP = 10
 

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from volery.deploy.ros.bus import GLANCE, Bus
 from volery.deploy.ros.messages import CLOCK, POSE, seconds_of, set_time
 from volery.deploy.ros.roles import Role, Swarm
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 _CLOCK_TOPIC, _ANSWER_TOPIC = "/clock", "/volery/done/{}"
 _FAREWELLS = 3

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import SupportsFloat
 
 from volery.deploy.ros.bus import Bus
-from volery.tasks.task import Trace
+from volery.simulation.task import Trace
 
 
 class Role(ABC):

@@ -5,8 +5,8 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from volery.errors import InputError
-from volery.settings import Settings
+from volery.support.errors import InputError
+from volery.support.settings import Settings
 
 LAST_DOMAIN = 232
 """The highest whose ports exist."""

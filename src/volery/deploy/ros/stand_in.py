@@ -8,7 +8,7 @@ from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector, level_attitude, turned
 from volery.deploy.ros.messages import fill, xyz
 from volery.deploy.ros.settings import Ros, topic
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 _WATCHDOG = 0.5
 """Seconds for which an autopilot keeps to its last command."""

@@ -17,7 +17,7 @@ from pathlib import Path
 from distributed import Client, LocalCluster, Security, rpc
 from distributed.comm import get_address_host_port
 
-from volery.errors import InputError
+from volery.support.errors import InputError
 
 LOCAL = "local"
 _WAIT_VARIABLE = "VOLERY_CLUSTER_WAIT"

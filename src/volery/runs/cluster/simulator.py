@@ -24,16 +24,16 @@ from distributed import Client, KilledWorker
 from distributed.client import ClosedClientError
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.files import check_size
-from volery.mistakes import Mistake
 from volery.runs import layers
 from volery.runs.cluster import worker
 from volery.runs.cluster.connection import LOCAL, patience
 from volery.runs.experiment import table_of
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
-from volery.tasks.task import Scores, Task, Trace
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Scores, Task, Trace
+from volery.support.errors import InputError
+from volery.support.files import check_size
+from volery.support.mistakes import Mistake
 
 _LEAST_SECONDS_A_PIECE = 0.02
 """Dask takes a few milliseconds to hand a piece out, so smaller ones are not worth sharing."""

@@ -15,13 +15,13 @@ from distributed import get_worker
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
-from volery.errors import InputError
-from volery.mistakes import Mistake, explained
 from volery.runs import layers
 from volery.runs.experiment import section_of
 from volery.runs.simulator import check_device
-from volery.scenarios import Scenarios
-from volery.tasks.task import Scores, Task
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Scores, Task
+from volery.support.errors import InputError
+from volery.support.mistakes import Mistake, explained
 
 Files = Mapping[str, tuple[str, bytes]]
 """For each setting that names a file, the file's name and content."""

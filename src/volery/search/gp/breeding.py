@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
-from volery.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 from volery.search.gp.interpreter import constant, length, uniform
 from volery.search.gp.nodes import DECIMALS_SHIFT, DIGITS_SHIFT, MAX_ARGUMENTS, MAX_PRIMITIVES, PRIMITIVE_MASK
+from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 
 Row = NDArray[np.int32]
 

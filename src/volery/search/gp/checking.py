@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from volery.errors import suggestion
 from volery.search.gp.language import NUMBER, Primitive, Type
 from volery.search.gp.nodes import MAX_DECIMALS, MAX_DIGITS, Operation
 from volery.search.gp.syntax import BINDING, Syntax, Token
 from volery.search.gp.tree import Tree, literal
+from volery.support.errors import suggestion
 
 _ANY_NUMBER = "0"
 _MOST_NAMES_LISTED = 20

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.limits import MAX_POPULATION, MAX_PROGRAM_DEPTH
 from volery.search.base import Genomes, Search, State, stack
 from volery.search.gp.breeding import Operator
 from volery.search.gp.space import ProgramSpace
+from volery.support.limits import MAX_POPULATION, MAX_PROGRAM_DEPTH
 
 
 class GeneticProgramming(Search[ProgramSpace]):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from volery.limits import MAX_PROGRAM_NODES
 from volery.search.gp.breeding import GRAMMAR, PLACES, Grammar
 from volery.search.gp.language import NUMBER, Primitive, Type
 from volery.search.gp.nodes import MAX_ARGUMENTS, Operation
 from volery.search.gp.tree import Tree
+from volery.support.limits import MAX_PROGRAM_NODES
 
 _IMPOSSIBLE = 2 * MAX_PROGRAM_NODES
 

@@ -25,7 +25,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit, keep_branch
-from volery.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 from volery.search.gp.nodes import (
     DECIMALS_MASK,
     DECIMALS_SHIFT,
@@ -37,6 +36,7 @@ from volery.search.gp.nodes import (
     PRIMITIVE_MASK,
     Operation,
 )
+from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 
 DONE = 0
 """Where a program stands once it has ended. Instruction 0 also receives the root's value."""

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 from volery.search.base import Genomes, Space
 from volery.search.gp import breeding
 from volery.search.gp.checking import Checker
@@ -28,6 +26,8 @@ from volery.search.gp.printing import to_text
 from volery.search.gp.simplify import simplify
 from volery.search.gp.syntax import KEYWORDS, parse
 from volery.search.gp.tree import Tree, pack, unpack
+from volery.support.errors import InputError
+from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 
 _MAX_REQUIRED = 8
 _BROOD = 2_048  # Children bred in one call: their scratch space, at the size limit, is 16 MB.
@@ -38,7 +38,7 @@ class ProgramSpace(Space):
     """Trees of type `root`. A lone terminal has depth 0 and size 1.
 
     Evolution keeps to `max_depth` and `max_nodes`, and puts each primitive named in `required` in every
-    program. Text is held only to `volery.limits`, so that any well-typed program of a user's can be flown.
+    program. Text is held only to `volery.support.limits`, so that any well-typed program of a user's can be flown.
     """
 
     def __init__(

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from volery.errors import InputError
-from volery.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
+from volery.support.errors import InputError
+from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 
 COMPARISON = 4
 BINDING = {"if": 0, "or": 1, "and": 2, "not": 3, "+": 5, "-": 5, "*": 6, "/": 6}

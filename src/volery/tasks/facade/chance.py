@@ -5,9 +5,9 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.engine.noise import splitmix
+from volery.compiler.noise import splitmix
+from volery.sites.model import Fit
 from volery.tasks.facade.settings import DirtPattern
-from volery.tasks.facade.site.model import Fit
 
 FLEET_SIZES = range(2, 17)
 

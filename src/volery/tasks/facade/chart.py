@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.sites.model import NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group
 from volery.tasks.facade.deciding.memory import TILE, leaves_for
 from volery.tasks.facade.records import PLACE, SLOTS, Chart, Records
-from volery.tasks.facade.site.model import NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group
 
 
 def sweep(cells: Cells) -> NDArray[np.int64]:

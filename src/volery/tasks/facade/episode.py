@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from volery.engine.jit import jit
 from volery.search.gp.interpreter import Machine, load, uniform
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.mind import cleaned, confer, granted, landed, looked, refused, stayed, wake
 from volery.tasks.facade.deciding.planner import advance, next_place, share_out
 from volery.tasks.facade.deciding.program import decide
@@ -24,7 +25,6 @@ from volery.tasks.facade.flight.motion import arrival
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED, admit, loiter, request
 from volery.tasks.facade.journal import State, note, note_flight
 from volery.tasks.facade.records import BASE, SLOTS, Chart, Record, Records
-from volery.tasks.facade.site.model import NONE
 from volery.tasks.facade.world import GONE, READY, TO_CLEAN, TO_LAND, TO_LOOK, TO_RETIRE, TO_SWAP, World
 
 _AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)

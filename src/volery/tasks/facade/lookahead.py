@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from volery.engine.compute import Compute
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.sites.turns import in_turns
 from volery.tasks.facade.settings import Controller, Job
-from volery.tasks.facade.site.turns import in_turns
 from volery.tasks.facade.trials import Trials, prepare
 
 

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Trace
 from volery.tasks.charts import Curves, Series
 from volery.tasks.facade.journal import State
 from volery.tasks.facade.replay import Replay
@@ -14,7 +15,6 @@ from volery.tasks.facade.scenery import scenery_of
 from volery.tasks.facade.task import Facade
 from volery.tasks.film import MOST_SAMPLES, Cleanings, Film
 from volery.tasks.pictures import Illustrator, spread_over
-from volery.tasks.task import Trace
 
 _SECONDS_PER_FRAME = 0.25
 _MOST_BATTERIES = 4

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tasks.facade.site.model import VIEW_COLUMNS, VIEW_ROWS
-from volery.tasks.facade.site.obstacles import Obstacles
+from volery.sites.model import VIEW_COLUMNS, VIEW_ROWS
+from volery.sites.obstacles import Obstacles
 
 Record = Any
 Records = NDArray[np.void]

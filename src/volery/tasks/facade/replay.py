@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.search.gp.space import ProgramSpace
+from volery.simulation.task import Trace, check_trace_size
+from volery.sites.model import Site
 from volery.tasks.facade.flight.motion import progress
 from volery.tasks.facade.journal import ENTRY, State
 from volery.tasks.facade.records import Records
-from volery.tasks.facade.site.model import Site
 from volery.tasks.facade.trials import Shift, Trials
-from volery.tasks.task import Trace, check_trace_size
 
 SAMPLE_SECONDS = 0.05
 

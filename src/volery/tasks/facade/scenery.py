@@ -8,9 +8,9 @@ import shapely
 from numpy.typing import NDArray
 from shapely import Geometry
 
-from volery.tasks.facade.buildings.model import Block, Floats, polygons_in, wall_axes
-from volery.tasks.facade.site.grid import Grid
-from volery.tasks.facade.site.model import Cells, Site
+from volery.sites.buildings.model import Block, Floats, polygons_in, wall_axes
+from volery.sites.grid import Grid
+from volery.sites.model import Cells, Site
 from volery.tasks.film import Cleanings, Face, Material, Scenery
 
 _LEVEL = np.eye(3)[:2]

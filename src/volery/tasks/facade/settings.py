@@ -6,9 +6,9 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from volery.limits import MAX_DRONES, MAX_EPISODE_SECONDS, MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
-from volery.settings import Settings
-from volery.tasks.facade.site.model import Fit
+from volery.sites.model import Fit
+from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS, MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
+from volery.support.settings import Settings
 
 DirtPattern = Literal["even", "patchy", "nearly-clean"]
 _Id = Annotated[str, Field(coerce_numbers_to_str=True)]

@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
 from volery.search.gp.space import ProgramSpace
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Metric, Scores, Task, Trace
+from volery.sites.model import Site
 from volery.tasks.facade.deciding.language import program_space
 from volery.tasks.facade.lookahead import prepare_ahead
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.replay import Replay, record
 from volery.tasks.facade.settings import Controller, Job
-from volery.tasks.facade.site.model import Site
 from volery.tasks.facade.trials import prepare, worksite
 from volery.tasks.pictures import Illustrator
-from volery.tasks.task import Metric, Scores, Task, Trace
 
 _PLANNER = (
     "# A central planner, which knows all the dirt and runs no program. It gives each drone a run of equal\n"

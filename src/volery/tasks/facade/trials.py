@@ -11,16 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.compute import Compute
-from volery.errors import InputError
-from volery.limits import MAX_EPISODE_SECONDS
-from volery.scenarios import Scenarios
 from volery.search.gp.space import ProgramSpace
+from volery.simulation.scenarios import Scenarios
+from volery.sites.model import Fit, Site
+from volery.support.errors import InputError
+from volery.support.limits import MAX_EPISODE_SECONDS
 from volery.tasks.facade import chance
 from volery.tasks.facade.chart import draw_chart, pack
 from volery.tasks.facade.episode import fly_all
 from volery.tasks.facade.records import RULES, Chart, Record, Records
 from volery.tasks.facade.settings import Controller, DirtPattern, Job
-from volery.tasks.facade.site.model import Fit, Site
 from volery.tasks.facade.world import OUTCOME, World, new_world
 
 DEFAULT_DRONES = 4
@@ -66,21 +66,21 @@ class Worksite:
 
 @lru_cache(maxsize=8)
 def _two_walls(fit: Fit, drones: int, surfaces: Any) -> Worksite:
-    from volery.tasks.facade.site.paper import two_walls
+    from volery.sites.paper import two_walls
 
     return Worksite.survey(two_walls(fit, _COLUMNS_PER_DRONE * drones, drones, surfaces))
 
 
 @lru_cache(maxsize=256)
 def _generated(key: int, fit: Fit, drones: int, surfaces: Any) -> Worksite:
-    from volery.tasks.facade.site.loading import generated_site
+    from volery.sites.loading import generated_site
 
     return Worksite.survey(generated_site(key, fit, drones=drones, surfaces=surfaces))
 
 
 @lru_cache(maxsize=2)
 def _loaded(path: Path, _version: tuple[int, int], fit: Fit, **options: Any) -> Worksite:
-    from volery.tasks.facade.site.loading import load_site
+    from volery.sites.loading import load_site
 
     return Worksite.survey(load_site(path, fit, **options))
 
@@ -88,7 +88,7 @@ def _loaded(path: Path, _version: tuple[int, int], fit: Fit, **options: Any) -> 
 def worksite(job: Job, key: int = 0) -> Worksite:
     """The job's site. Where each scenario has its own, that of this key."""
     if job.site is not None:
-        from volery.tasks.facade.buildings.reading import located
+        from volery.sites.buildings.reading import located
 
         status = located(job.site).stat()
         return _loaded(

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from volery.errors import InputError
+from volery.support.errors import InputError
 from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN, TRUTH, FlightLog, fresh
 from volery.tasks.follow.lag_fit import Response, fitted_lag
 from volery.tasks.follow.log_units import check_accelerations, check_sizes

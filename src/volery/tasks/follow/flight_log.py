@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
-from volery.tables import read_series
+from volery.support.errors import InputError
+from volery.support.tables import read_series
 
 MOTION = ("vx", "vy", "ax", "ay", "yaw_rate")
 OWN = tuple(f"own_{name}" for name in MOTION)

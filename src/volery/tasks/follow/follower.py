@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 from volery.models.planar import clip, wrapped
 from volery.models.polar_filter import PolarFilter
 from volery.models.relative import Belief, Motion, Readings
 from volery.models.thesis_filter import ThesisFilter
-from volery.settings import Settings
+from volery.support.settings import Settings
 
 _LARGEST_MOTION = ca.DM([20, 20, 50, 50, 10])
 """Velocity, acceleration and yaw rate, in SI units, are a fault outside the ellipsoid with these half-axes."""

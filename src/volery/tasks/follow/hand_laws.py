@@ -6,7 +6,7 @@ from typing import Literal
 import casadi as ca
 from pydantic import Field
 
-from volery.engine.onboard import Board
+from volery.compiler.onboard import Board
 from volery.models.planar import direction, left_of, rotation, wrapped
 from volery.models.relative import Belief, Readings, first_pose
 from volery.tasks.follow.follower import Follower

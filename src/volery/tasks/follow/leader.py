@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from volery.engine.agent import Agent
-from volery.engine.noise import host_uniform
-from volery.errors import suggestion
+from volery.compiler.agent import Agent
+from volery.compiler.noise import host_uniform
 from volery.models.planar import unit
-from volery.scenarios import Scenarios
-from volery.settings import Settings
+from volery.simulation.scenarios import Scenarios
+from volery.support.errors import suggestion
+from volery.support.settings import Settings
 from volery.tasks.follow.waypoints import Waypoints
 
 Style = Literal["random", "straight", "stops"]

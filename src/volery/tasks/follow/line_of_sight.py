@@ -4,10 +4,10 @@ from typing import Literal
 
 import casadi as ca
 
-from volery.engine.onboard import Board
-from volery.models.networks import Network
+from volery.compiler.onboard import Board
 from volery.models.planar import axes, direction, length, rotation
 from volery.models.relative import Belief, Readings
+from volery.policies.networks import Network
 from volery.tasks.follow.follower import Follower
 
 _USUAL_SPEED = 0.25

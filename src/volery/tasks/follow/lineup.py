@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.engine.noise import host_uniform
-from volery.errors import InputError
-from volery.settings import Settings
+from volery.compiler.noise import host_uniform
+from volery.support.errors import InputError
+from volery.support.settings import Settings
 
 _TRIES_AT_ONCE = 4
 _ROUNDS_TO_A_DEAD_END = 16

@@ -8,9 +8,9 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.engine.onboard import Onboard, split
-from volery.errors import InputError
-from volery.limits import MAX_EPISODE_SECONDS
+from volery.compiler.onboard import Onboard, split
+from volery.support.errors import InputError
+from volery.support.limits import MAX_EPISODE_SECONDS
 from volery.tasks.follow.flight_log import LEADER, OWN, TRUTH, FlightLog
 from volery.tasks.follow.log_units import check_accelerations, check_sizes
 

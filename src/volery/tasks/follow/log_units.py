@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.errors import InputError
+from volery.support.errors import InputError
 from volery.tasks.follow.flight_log import LEADER, OWN, FlightLog
 
 _MOTION_BELOW = [(20.0, "m/s")] * 2 + [(20.0, "m/s2")] * 2 + [(3.0, "rad/s")]

@@ -8,14 +8,14 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Trace
 from volery.tasks.charts import Chart, Curves, Heatmap, Histograms, Sample, Series, Values
 from volery.tasks.film import Film
 from volery.tasks.follow.scoring import alignment, closeness
 from volery.tasks.follow.task import Follow
 from volery.tasks.pictures import Showing, flight_charts, spread_over
 from volery.tasks.swarm_pictures import SwarmIllustrator
-from volery.tasks.task import Trace
 
 _MOST_FOLLOWERS = 4
 """In one chart."""

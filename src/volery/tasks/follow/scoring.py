@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.engine.agent import Agent
+from volery.compiler.agent import Agent
 from volery.models.planar import clip, left_of, rotation
-from volery.settings import Settings
-from volery.tasks.tallies import Measure, Tallies, Tally, cost, reward
+from volery.simulation.tallies import Measure, Tallies, Tally, cost, reward
+from volery.support.settings import Settings
 
 _PASS_MARK = 0.5
 _AT_REST = 0.001

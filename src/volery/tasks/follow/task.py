@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.engine.agent import Agent
-from volery.engine.onboard import Board
-from volery.limits import MAX_DRONES, MAX_EPISODE_SECONDS
+from volery.compiler.agent import Agent
+from volery.compiler.onboard import Board
 from volery.models.observability import Observability, observability
 from volery.models.planar import rotation, wrapped
 from volery.models.radio import Radio
 from volery.models.relative import Inertial, Motion, RelativeState
 from volery.models.sensors import MotionSensors
 from volery.models.vehicles import Vehicle
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.swarm import SwarmTask
+from volery.simulation.tallies import Measure, Tally
+from volery.simulation.task import Trace
+from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.tasks.follow.conditions import CONDITIONS
 from volery.tasks.follow.hand_laws import DelayedPath, FixedOffset
 from volery.tasks.follow.leader import LeaderPath
@@ -28,9 +31,6 @@ from volery.tasks.follow.lineup import Lineup
 from volery.tasks.follow.scoring import Scoring
 from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 from volery.tasks.pictures import Illustrator
-from volery.tasks.swarm import SwarmTask
-from volery.tasks.tallies import Measure, Tally
-from volery.tasks.task import Trace
 
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""

@@ -5,9 +5,9 @@ from typing import Literal
 import casadi as ca
 from pydantic import Field, PositiveFloat
 
-from volery.engine.onboard import Board
-from volery.models.networks import Network
+from volery.compiler.onboard import Board
 from volery.models.relative import Belief, Readings
+from volery.policies.networks import Network
 from volery.tasks.follow.follower import Follower
 
 

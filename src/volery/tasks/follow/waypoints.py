@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tables import read_series
+from volery.support.tables import read_series
 
 _UNDER_WAY = 0.25
 """The first course points at the first waypoint that is this far from the start, m."""

@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from volery.engine.compute import Compute
-from volery.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
-from volery.scenarios import Scenarios
 from volery.search.base import Genomes
 from volery.search.gp.language import Primitive, Type, symbols
 from volery.search.gp.space import ProgramSpace
-from volery.settings import Settings
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Metric, Scores, Task, Trace
+from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
+from volery.support.settings import Settings
 from volery.tasks.lawnmower import lawn
-from volery.tasks.task import Metric, Scores, Task, Trace
 
 VECTOR = Type("vector", tuple(f"[{ahead},{left}]" for ahead in range(lawn.SIDE) for left in range(lawn.SIDE)))
 PRIMITIVES = (

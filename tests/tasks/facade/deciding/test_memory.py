@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.tasks.facade.fleet import MEMORY, scenarios, two_walls
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.memory import found_clean, nearest_open, open_at, open_before, swap_news
 from volery.tasks.facade.deciding.mind import wake
-from volery.tasks.facade.site.model import NONE
 from volery.tasks.facade.trials import prepare
 
 DRONES = 5

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from tests.tasks.facade.fleet import MEMORY, PAPER, genome, scenarios, two_walls
-from volery.errors import InputError
 from volery.search.gp.interpreter import load
+from volery.sites.model import DOWN, LEFT, NONE, RIGHT
+from volery.support.errors import InputError
 from volery.tasks.facade.deciding.mind import granted, looked, wake
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE
-from volery.tasks.facade.site.model import DOWN, LEFT, NONE, RIGHT
 from volery.tasks.facade.trials import prepare
 
 

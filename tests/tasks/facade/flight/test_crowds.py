@@ -7,7 +7,7 @@ import shapely
 from tests.tasks.facade.fleet import MEMORY, PLANNER, all_safe_and_done, check_flight, fly, genome, scenarios
 from tests.tasks.facade.sites import UTM, distance_to, write_blocks
 from volery.engine.compute import Compute
-from volery.scenarios import Purpose, Scenarios
+from volery.simulation.scenarios import Purpose, Scenarios
 from volery.tasks.facade.journal import State
 from volery.tasks.facade.task import Facade
 

@@ -18,13 +18,13 @@ from volery.deploy.ros.facade.talk import Ear, Errand, Grant, Mouth, News, Repor
 from volery.deploy.ros.frames import ZERO, Vector
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import topic
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.mind import granted, landed, refused, stayed
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, position, stand
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED
 from volery.tasks.facade.live import SETTLING_SPEED
 from volery.tasks.facade.records import BASE
-from volery.tasks.facade.site.model import NONE
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]

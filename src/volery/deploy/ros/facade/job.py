@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.deploy.ros.settings import Ros
-from volery.errors import InputError
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.sites.model import Cells
+from volery.support.errors import InputError
 from volery.tasks.facade.records import Chart, Record, Records
-from volery.tasks.facade.site.model import Cells
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Trials, prepare
 

@@ -11,11 +11,11 @@ from volery.deploy.ros.facade.job import Job
 from volery.deploy.ros.facade.talk import News
 from volery.deploy.ros.frames import Vector
 from volery.search.gp.interpreter import load
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding import mind as minds
 from volery.tasks.facade.deciding.memory import new_memory, swap_news
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE, SLOTS
-from volery.tasks.facade.site.model import NONE
 
 _FORGOTTEN = 3.0
 """Seconds without news after which a drone no longer counts as nearby."""

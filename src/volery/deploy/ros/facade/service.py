@@ -10,11 +10,11 @@ from volery.deploy.ros.facade.talk import Ear, Grant, Mouth, Request
 from volery.deploy.ros.messages import TEXT
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import TRAFFIC, topic
+from volery.sites.model import NONE
 from volery.tasks.facade.flight.guidance import DELAY
 from volery.tasks.facade.flight.motion import arrival, position
 from volery.tasks.facade.flight.traffic import REFUSED, admit, loiter, new_traffic, request
 from volery.tasks.facade.records import BASE
-from volery.tasks.facade.site.model import NONE
 
 _HEAD_START = 0.2
 """Seconds from a grant to the earliest start of its flight, in which the grant reaches the drone."""

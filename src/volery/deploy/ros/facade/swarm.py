@@ -14,8 +14,8 @@ from volery.deploy.ros.facade.talk import Ear, Errand, Mouth, Report
 from volery.deploy.ros.frames import ZERO
 from volery.deploy.ros.roles import Rehearsal, Swarm
 from volery.deploy.ros.stand_in import StandIn, own_topic
-from volery.tasks.facade.site.airspace import is_clear
-from volery.tasks.task import Trace
+from volery.simulation.task import Trace
+from volery.sites.airspace import is_clear
 
 _TICKS_BETWEEN_LINES, _TICKS_BETWEEN_CHARGES = 600, 10
 _ON_THE_PAD = 0.05

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.compiler.onboard import Onboard, split
 from volery.deploy.follower import deployed_onboard
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Controls, Senses
@@ -16,7 +17,6 @@ from volery.deploy.ros.frames import ZERO, heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, fill, xyz
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import Ros, topic
-from volery.engine.onboard import Onboard, split
 from volery.tasks.follow.task import Follow
 
 _LONGEST_CATCH_UP = 400

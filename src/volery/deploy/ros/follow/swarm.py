@@ -15,9 +15,9 @@ from volery.deploy.ros.roles import Rehearsal, Swarm
 from volery.deploy.ros.settings import Ros
 from volery.deploy.ros.stand_in import StandIn, own_topic
 from volery.models.vehicles import FLIGHT_HEIGHT
-from volery.scenarios import Scenarios
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Trace
 from volery.tasks.follow.task import Follow
-from volery.tasks.task import Trace
 
 _KEPT = ("position", "heading", "velocity", "command")
 _COLUMNS = ("heading", "vx", "vy", "command_vx", "command_vy")

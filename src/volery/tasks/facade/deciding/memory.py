@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit, trailing_zeros
+from volery.sites.model import NONE, Point
 from volery.tasks.facade.flight.geometry import highest, lowest, point
 from volery.tasks.facade.records import Chart, Record
-from volery.tasks.facade.site.model import NONE, Point
 
 TILE = 16
 """Cells in a leaf of the tree."""

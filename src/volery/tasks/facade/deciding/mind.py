@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.memory import Memory, forget, found_clean, is_open, swap_news
 from volery.tasks.facade.flight.course import DRAFT
 from volery.tasks.facade.records import BASE, SLOTS, Record, Records, fields
-from volery.tasks.facade.site.model import NONE
 
 _MOST_TAKEN = 64
 _TREE_DEPTH = 24

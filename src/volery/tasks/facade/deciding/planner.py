@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
+from volery.sites.airspace import cruise_time
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.program import spare_battery
 from volery.tasks.facade.flight.course import flight_time
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.records import BASE, Chart, Record, Records, fields
-from volery.tasks.facade.site.airspace import cruise_time
-from volery.tasks.facade.site.model import NONE
 
 _WINDOW = 96
 """The longest stretch of the tour, in cells, that 2-opt tries to turn round."""

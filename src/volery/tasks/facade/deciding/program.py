@@ -4,13 +4,13 @@ import math
 
 from volery.engine.jit import jit
 from volery.search.gp.interpreter import Machine, answer, argument, begin, provide, uniform, wanted
+from volery.sites.airspace import cruise_time
+from volery.sites.model import NONE
 from volery.tasks.facade.deciding.codes import Code, Reading
 from volery.tasks.facade.deciding.memory import Memory, is_open, is_taken, nearest_open, open_at, open_before
 from volery.tasks.facade.flight.course import flight_time, over_the_top, time_home
 from volery.tasks.facade.flight.geometry import apart_squared, point
 from volery.tasks.facade.records import BASE, SLOTS, Chart, Record
-from volery.tasks.facade.site.airspace import cruise_time
-from volery.tasks.facade.site.model import NONE
 
 _QUEUE_SECONDS, _LONGEST_QUEUE = 6.0, 16
 """What `spare` allows for each drone within radio range, since it may be ahead on the way home."""

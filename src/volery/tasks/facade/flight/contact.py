@@ -10,6 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from volery.engine.jit import jit
+from volery.sites.airspace import is_clear
+from volery.sites.obstacles import Obstacles
 from volery.tasks.facade.flight.geometry import (
     Boxes,
     apart_squared,
@@ -19,8 +21,6 @@ from volery.tasks.facade.flight.geometry import (
 )
 from volery.tasks.facade.flight.motion import FLIGHT, copy_flight, extent, may_meet, position, spot
 from volery.tasks.facade.records import Record, Records, fields
-from volery.tasks.facade.site.airspace import is_clear
-from volery.tasks.facade.site.obstacles import Obstacles
 
 TRACK = fields(flight=FLIGHT, crashed=bool, silent=bool)
 

@@ -3,10 +3,7 @@
 import math
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.geometry import between, point
-from volery.tasks.facade.flight.motion import FLIGHT, arrival, cut_short, extend, extent, leg_time, stand
-from volery.tasks.facade.records import Record, fields
-from volery.tasks.facade.site.airspace import (
+from volery.sites.airspace import (
     CORNER_SECONDS,
     GOOD_ENOUGH,
     cruise_time,
@@ -14,8 +11,11 @@ from volery.tasks.facade.site.airspace import (
     is_clear,
     route,
 )
-from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
-from volery.tasks.facade.site.obstacles import Obstacles
+from volery.sites.model import MAX_WAYPOINTS, Point
+from volery.sites.obstacles import Obstacles
+from volery.tasks.facade.flight.geometry import between, point
+from volery.tasks.facade.flight.motion import FLIGHT, arrival, cut_short, extend, extent, leg_time, stand
+from volery.tasks.facade.records import Record, fields
 
 DRAFT = fields(flight=FLIGHT, corners=(float, (MAX_WAYPOINTS, 3)))
 """Room to work out a course."""

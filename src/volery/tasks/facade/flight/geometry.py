@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit, trailing_zeros
-from volery.tasks.facade.site.model import Point
+from volery.sites.model import Point
 
 _LANES = 16
 """Boxes are tested this many at a time, in vector registers."""

@@ -3,10 +3,10 @@
 import math
 
 from volery.engine.jit import jit
+from volery.sites.model import Point
 from volery.tasks.facade.flight.geometry import apart_squared
 from volery.tasks.facade.flight.motion import destination, position
 from volery.tasks.facade.records import Record
-from volery.tasks.facade.site.model import Point
 
 _SMOOTHING = 0.2
 """Seconds to each side over which a flight's jumps in acceleration are spread."""

@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from volery.engine.jit import jit
+from volery.sites.airspace import cruise_time
+from volery.sites.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.flight.geometry import apart_squared, between, highest, lowest, minus, miss_squared
 from volery.tasks.facade.records import Record, fields
-from volery.tasks.facade.site.airspace import cruise_time
-from volery.tasks.facade.site.model import MAX_WAYPOINTS, Point
 
 MAX_KNOTS = 2 * MAX_WAYPOINTS + 10
 """For a flight with two routes through open air: to a shaft, and from it."""

@@ -23,6 +23,8 @@ from typing import NamedTuple
 import numpy as np
 
 from volery.engine.jit import jit
+from volery.sites.model import NONE
+from volery.sites.obstacles import Obstacles
 from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot, plot_climb, time_home
 from volery.tasks.facade.flight.geometry import (
     Boxes,
@@ -36,8 +38,6 @@ from volery.tasks.facade.flight.geometry import (
 )
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, copy_flight, extent, may_meet, stand
 from volery.tasks.facade.records import PLACE, Record, Records, fields
-from volery.tasks.facade.site.model import NONE
-from volery.tasks.facade.site.obstacles import Obstacles
 
 GRANTED, REFUSED, GIVE_WAY = range(3)
 """The answers to a request. A drone that must give way should ask for its base, which is never refused."""

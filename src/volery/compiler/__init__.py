@@ -1,0 +1,1 @@
+"""Turns equations into fast code: LLVM, CUDA and C. Knows nothing of drones."""

@@ -1,0 +1,66 @@
+"""Takes out of the time loop what no output needs, and what never changes."""
+
+from collections.abc import Iterable, Sequence
+
+from volery.compiler.graph import Kind, Node, reachable, substituted
+from volery.compiler.program import Cell, Delayed, Gene, Given, Own, Phase, Program, Source, cells_heard
+
+
+def sources(values: Iterable[Node]) -> list[Source]:
+    return [node.detail for node in reachable(values) if node.op == "leaf"]
+
+
+def pruned(program: Program, outputs: Sequence[Cell]) -> tuple[list[Phase], list[Phase]]:
+    """The setup and tick phases, with only the results that lead to `outputs`."""
+    live: set[Cell | Delayed] = set()
+    found: set[Cell | Delayed] = set(outputs)
+    while found:
+        live |= found
+        phases = program.setup + program.tick
+        read = sources(value for phase in phases for key, value in phase.results.items() if key in found)
+        found = {key for source in read for key in _keys_read(source)} - live
+
+    def kept(phases: list[Phase]) -> list[Phase]:
+        thinned = [
+            Phase(p.agents, {key: value for key, value in p.results.items() if key in live}) for p in phases
+        ]
+        return [phase for phase in thinned if phase.results]
+
+    return kept(program.setup), kept(program.tick)
+
+
+def _keys_read(source: Source) -> Sequence[Cell | Delayed]:
+    if isinstance(source, Own):
+        return (source.cell,)
+    return (source,) if isinstance(source, Delayed) else cells_heard(source)
+
+
+def hoisted(setup: list[Phase], tick: list[Phase]) -> tuple[list[Phase], list[Phase]]:
+    """The same episode, with what an agent would compute alike at every tick computed once, in setup."""
+    changing = {key for phase in tick for key in phase.results}
+    pairs = [_split(phase, changing) for phase in tick]
+    return setup + [once for once, _ in pairs if once.results], [repeated for _, repeated in pairs]
+
+
+def _split(phase: Phase, changing: set[Cell | Delayed]) -> tuple[Phase, Phase]:
+    steady: set[Node] = set()
+    saved: dict[Node, Cell] = {}
+    for node in reachable(phase.results.values()):
+        if node.op == "leaf":
+            source = node.detail
+            if isinstance(source, Gene | Given) or (isinstance(source, Own) and source.cell not in changing):
+                steady.add(node)
+        elif steady.issuperset(node.args):
+            steady.add(node)
+        else:
+            worth_saving = (arg for arg in node.args if arg in steady and _costs_more_than_a_load(arg))
+            saved |= {arg: Cell("(steady)", arg.number) for arg in worth_saving}
+    new = substituted(phase.results.values(), lambda n: n.graph.leaf(Own(saved[n])) if n in saved else None)
+    once = Phase(phase.agents, {cell: node for node, cell in saved.items()})
+    return once, Phase(phase.agents, {key: new[value] for key, value in phase.results.items()})
+
+
+def _costs_more_than_a_load(node: Node) -> bool:
+    # A negation is free, since it folds into the multiply-add that uses it.
+    value = node.args[0] if node.op == "neg" else node
+    return value.kind is Kind.REAL and bool(value.args)

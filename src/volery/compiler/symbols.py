@@ -1,0 +1,22 @@
+"""The forms in which the engine takes values: a dense CasADi column, and a whole number of steps."""
+
+import math
+from numbers import Real
+from typing import Any
+
+import casadi as ca
+
+from volery.support.errors import InputError
+
+
+def column(value: Any) -> ca.SX:
+    """A number, symbol, array or sequence of them, stacked. A matrix is taken column by column."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    return ca.densify(ca.vertcat(ca.SX(0, 1), *(ca.vec(ca.SX(part)) for part in parts)))
+
+
+def delay_steps(steps: Any) -> int:
+    """A delay line's length. A time divided by the step will do, where that comes out whole."""
+    if not (isinstance(steps, Real) and 0 <= float(steps) < math.inf and math.isclose(steps, round(steps))):
+        raise InputError(f"a delay should be a whole number of steps, 0 or more, not {steps}")
+    return round(float(steps))

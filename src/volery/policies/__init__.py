@@ -1,0 +1,1 @@
+"""Controllers whose genome evolution chooses."""

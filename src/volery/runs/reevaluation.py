@@ -1,0 +1,105 @@
+"""Flying candidates again on new scenarios, since the best score of a generation is partly luck."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volery.runs.checkpoint import Columns, Shortlist
+from volery.runs.controller import Controller
+from volery.runs.experiment import Experiment
+from volery.runs.layers import BUILTIN
+from volery.runs.plan import Reevaluation
+from volery.runs.simulator import Simulator
+from volery.runs.statistics import fitness
+from volery.search.base import Genomes, first_appearances, stack
+from volery.simulation.scenarios import Scenarios
+from volery.simulation.task import Task
+from volery.support.validation import naming
+
+
+@dataclass(frozen=True)
+class Candidates:
+    genomes: Genomes
+    sources: NDArray[np.str_]
+    """The stage, ranking or built-in controller that each came from."""
+
+
+def shortlist_lengths(experiment: Experiment) -> dict[str, int]:
+    """How many of its best genomes each stage must remember for those that name it."""
+    plans: list[Reevaluation] = [experiment.plan.champion, *experiment.plan.rankings]
+    plans += [Reevaluation(among=stage.start) for stage in experiment.stages if stage.start]
+    return {
+        s.name: max((c.candidates for c in plans if s.name in c.among), default=0) for s in experiment.stages
+    }
+
+
+def best_distinct(lists: Sequence[Shortlist], count: int) -> Shortlist:
+    return Shortlist(*(column[_best_rows(lists, count)] for column in _joined(lists)))
+
+
+def _joined(lists: Sequence[Shortlist]) -> Shortlist:
+    return Shortlist(
+        stack([part.genomes for part in lists]), np.concatenate([part.fitness for part in lists])
+    )
+
+
+def _best_rows(lists: Sequence[Shortlist], count: int) -> NDArray[np.intp]:
+    joined = _joined(lists)
+    order = np.argsort(-joined.fitness, kind="stable")
+    return order[first_appearances(joined.genomes[order])[:count]]
+
+
+def gathered(
+    plan: Reevaluation, task: Task, shortlists: Mapping[str, Shortlist], stages: Sequence[str]
+) -> Candidates:
+    """The best of the named stages, merged by score, then those of the rankings, and the built-in controllers."""
+    genomes, sources = [], []
+    if names := [name for name in plan.among if name in stages]:
+        lists = [shortlists[name] for name in names]
+        rows = _best_rows(lists, plan.candidates)
+        genomes.append(_joined(lists).genomes[rows])
+        sources.append(np.repeat(names, [len(part.fitness) for part in lists])[rows])
+    for name in (name for name in plan.among if name not in stages):
+        genomes.append(
+            builtin_genome(name, task)
+            if name.startswith(BUILTIN)
+            else shortlists[name].genomes[: plan.candidates]
+        )
+        sources.append(np.repeat(name, len(genomes[-1])))
+    new = first_appearances(stack(genomes))
+    return Candidates(stack(genomes)[new], np.concatenate(sources)[new])
+
+
+def builtin_genome(name: str, task: Task) -> Genomes:
+    with naming(name):
+        return task.space().decode(Controller.load(name).genome)[None]
+
+
+def ranked(
+    candidates: Candidates, task: Task, objectives: Sequence[str], scenarios: Scenarios, simulator: Simulator
+) -> tuple[Shortlist, Columns]:
+    """The candidates, best first, and a table of them. A later objective breaks the ties of an earlier."""
+    goals = [goal] if (goal := task.illustrator().goal) else []
+    scores = simulator.score(task, candidates.genomes, scenarios, list(dict.fromkeys([*objectives, *goals])))
+    values = scores[objectives[0]]
+    gain = np.array([fitness(scores[name].mean(axis=1), task.metrics()[name]) for name in objectives])
+    order = np.lexsort(-gain[::-1])
+    genomes, space = candidates.genomes[order], task.space()
+    stored = [space.encode(genome) for genome in genomes]
+    table = {
+        "rank": np.arange(1, len(order) + 1),
+        "id": np.array(
+            ["g" + hashlib.blake2b(repr(data).encode(), digest_size=4).hexdigest() for data in stored]
+        ),
+        "source": candidates.sources[order],
+        "trials": np.full(len(order), len(scenarios)),
+        "mean": values[order].mean(axis=1),
+        "std": values[order].std(axis=1),
+        **{name: scores[name][order].mean(axis=1) for name in (*objectives[1:], *goals)},
+        **space.traits(genomes),
+        **({"program": np.array(stored)} if isinstance(stored[0], str) else {}),
+    }
+    return Shortlist(genomes, gain[0, order]), table

@@ -1,0 +1,59 @@
+"""How a task in equations is scored: a tally at each tick, and the metrics that follow from them."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volery.compiler.agent import Reduction
+from volery.compiler.symbols import column
+from volery.simulation.task import Metric
+from volery.support.errors import InputError
+
+
+class Tally(NamedTuple):
+    """A drone's value at one tick, and how the ticks and drones combine into a metric."""
+
+    value: Any
+    reduction: Reduction
+    better: Literal["higher", "lower"]
+    binary: bool = False
+
+
+def reward(value: Any) -> Tally:
+    """Averaged over time and drones; the higher the better."""
+    return Tally(value, "mean", "higher")
+
+
+def cost(value: Any) -> Tally:
+    """Averaged over time and drones; the lower the better."""
+    return Tally(value, "mean", "lower")
+
+
+def mishap(condition: Any) -> Tally:
+    """1 if the condition ever holds for any drone."""
+    return Tally(column(condition) != 0, "max", "lower", binary=True)
+
+
+def check_tally(name: str, tally: Any) -> None:
+    if not isinstance(tally, Tally):
+        raise InputError(f"the score {name!r} should be wrapped in reward(), cost(), mishap() or Tally()")
+    if tally.reduction not in get_args(Reduction) or tally.better not in ("higher", "lower"):
+        raise InputError(
+            f'the score {name!r} should be Tally(value, "mean", "min" or "max", "higher" or "lower")'
+        )
+    if (size := column(tally.value).numel()) != 1:
+        raise InputError(f"wrong shape: the score {name!r} should be one number, not {size}")
+
+
+Tallies = Mapping[str, NDArray[np.float64]]
+"""Each tally over a whole episode, with the controlled drones along the last axis."""
+
+
+@dataclass(frozen=True)
+class Measure(Metric):
+    """A metric, and how it follows from the tallies. Only the tallies that `of` reads are computed."""
+
+    of: Callable[[Tallies], Any] = field(kw_only=True)

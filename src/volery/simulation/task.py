@@ -1,0 +1,108 @@
+"""The task interface: all that code outside `tasks/` knows of a task."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volery.engine.compute import Compute
+from volery.search.base import Genomes, Space
+from volery.simulation.scenarios import Scenarios
+from volery.support.errors import InputError
+from volery.support.limits import MAX_TRACE_ROWS
+from volery.support.settings import Settings
+
+if TYPE_CHECKING:
+    from volery.tasks.pictures import Illustrator
+
+Scores = dict[str, NDArray[np.float64]]
+"""Each metric's values, shaped (genomes, scenarios)."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How to read one figure that a trial yields."""
+
+    meaning: str
+    better: Literal["higher", "lower"]
+    unit: str = ""
+    binary: bool = False
+    """Each trial gives 0 or 1, so the mean is a rate."""
+    reported: bool = True
+    """False for one that is computed only when named, such as a shaped objective."""
+    required: float | None = None
+    """For a rate that the user has asked for: the least that will do. A grid says where it is first met."""
+    least: float | None = None
+    most: float | None = None
+    """The range that its values lie in, where it has one."""
+    needs: str | None = None
+    """A rate, such as `completed`. A trial in which that is 0 has no value of this metric, and gives NaN."""
+
+    def plain(self) -> "Metric":
+        """Without what a subclass adds to compute it, which would keep a whole task in memory."""
+        return Metric(*(getattr(self, part.name) for part in fields(Metric)))
+
+
+@dataclass(frozen=True)
+class Trace:
+    """One episode, sampled in time."""
+
+    times: NDArray[np.floating]
+    positions: NDArray[np.floating]
+    """(times, drones, 3): east, north and up, m."""
+    columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """The task's own quantities, each (times, drones). NaN where a drone has none."""
+
+
+def check_trace_size(drones: int, seconds: float, moments: int) -> None:
+    if (rows := drones * moments) > MAX_TRACE_ROWS:
+        raise InputError(
+            f"a trace of {drones:,} drones for {seconds:,g} s has {rows:,} rows, past the limit of "
+            f"{MAX_TRACE_ROWS:,}; shorten the episode, or use evaluate, which keeps none"
+        )
+
+
+class Task(Settings):
+    """A job for a swarm. Its fields are the `[task]` table; a `Path` value is a file that it reads."""
+
+    runs_on_gpu: ClassVar[bool] = False
+
+    name: str
+    """Which task."""
+    controller: Settings = Settings()
+    """What the genome means. It stays with a controller that is flown on another experiment."""
+
+    @abstractmethod
+    def space(self) -> Space:
+        """The genomes that `controller` accepts."""
+
+    @abstractmethod
+    def metrics(self) -> Mapping[str, Metric]:
+        """All that `score` can give. The first is the default objective."""
+
+    @abstractmethod
+    def score(
+        self, genomes: Genomes, scenarios: Scenarios, metrics: Sequence[str], compute: Compute
+    ) -> Scores:
+        """Fly every genome in every scenario. No value depends on what else is in the call."""
+
+    @abstractmethod
+    def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
+        """The very episode that `score` flies for this genome and this one scenario."""
+
+    @abstractmethod
+    def explain(self, genome: NDArray[Any]) -> str:
+        """The controller in words. For a program, text that the space decodes again."""
+
+    def baselines(self) -> Sequence[str]:
+        """The built-in controllers that a champion is compared with."""
+        return ()
+
+    def illustrator(self) -> "Illustrator[Any]":
+        """What reports and replays show of this task."""
+        from volery.tasks.pictures import Illustrator
+
+        return Illustrator(self)

@@ -1,0 +1,60 @@
+"""A building that is a footprint raised to a height."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import shapely
+from shapely import Geometry
+
+from volery.sites.buildings.model import Block, Building, Floats, Wall, wall_axes
+
+STRAIGHT = 0.03
+"""A corner within this many m of the line between its neighbours is no corner. Degrees to seven
+places, as OpenStreetMap stores them, are 0.011 m apart."""
+
+
+@dataclass(frozen=True)
+class Extrusion:
+    names: tuple[str, ...]
+    footprint: Geometry
+    top: float
+    bottom: float = 0.0
+    ground: float = 0.0
+    in_metres: bool = True
+    """Otherwise its heights above the ground are in the unit of the file's reference system."""
+
+    @cached_property
+    def points(self) -> Floats:
+        corners = shapely.get_coordinates(self.footprint)
+        heights = np.full(len(corners), self.ground)
+        heights[1:3] = self.bottom, self.top
+        return np.column_stack([corners, heights])
+
+    def moved_to(self, points: Floats) -> "Extrusion":
+        footprint = shapely.set_coordinates(self.footprint, points[:, :2])
+        ground, bottom, top = points[:3, 2].tolist()
+        if self.in_metres:
+            bottom, top = ground + self.bottom - self.ground, ground + self.top - self.ground
+        return replace(self, footprint=footprint, top=top, bottom=bottom, ground=ground)
+
+    def rough_wall_area(self) -> float:
+        return self.footprint.length * (self.top - self.bottom)
+
+    def building(self, *, with_walls: bool = True) -> Building:
+        outline = shapely.orient_polygons(shapely.simplify(self.footprint, STRAIGHT))
+        rings = shapely.get_rings(shapely.get_parts(outline)) if with_walls else ()
+        walls = [wall for ring in rings for wall in self._walls(shapely.get_coordinates(ring))]
+        bottom = -np.inf if self.bottom <= self.ground else self.bottom
+        return Building(self.names[0], self.ground, walls, [Block(self.footprint, bottom, self.top)])
+
+    def _walls(self, corners: Floats) -> list[Wall]:
+        steps = corners[1:] - corners[:-1]
+        lengths = np.hypot(*steps.T)
+        shapes = shapely.box(0, 0, lengths, self.top - self.bottom)
+        sides = zip(corners.tolist(), steps.tolist(), lengths.tolist(), shapes, strict=False)
+        return [
+            Wall(np.array([x, y, self.bottom]), wall_axes((dy / length, -dx / length, 0.0)), shape)
+            for (x, y), (dx, dy), length, shape in sides
+            if length > 0
+        ]

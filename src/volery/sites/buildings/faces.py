@@ -1,0 +1,98 @@
+"""Flat faces in space, held as arrays so that a building's are all handled at once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+
+from volery.sites.buildings.model import Floats
+
+UPRIGHT = np.sin(np.radians(15))
+"""An unlabelled face is a wall if the vertical part of its normal is below this."""
+
+
+class Kind(IntEnum):
+    UNLABELLED = 0
+    WALL = 1
+    WINDOW = 2
+    GROUND = 3
+    ROOF = 4
+    OTHER = 5
+    """Any other part of the building's skin that is not cleaned: a door, a soffit."""
+    FIXTURE = 6
+    """Something on the building that is only in the way: a chimney, a balcony."""
+
+
+@dataclass(frozen=True)
+class Faces:
+    points: Floats
+    """The corners of every ring of every face, in order, (n, 3)."""
+    ring_of_point: NDArray[np.intp]
+    face_of_ring: NDArray[np.intp]
+    """A face's first ring is its outline, anticlockwise from outside; the others are holes."""
+    labels: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, surfaces: Sequence[tuple[Sequence[Floats], Kind]]) -> "Faces":
+        """From each face's rings of points, and its kind."""
+        rings = [ring for face, _ in surfaces for ring in face]
+        return cls(
+            np.concatenate(rings),
+            np.repeat(np.arange(len(rings)), [len(ring) for ring in rings]),
+            np.repeat(np.arange(len(surfaces)), [len(face) for face, _ in surfaces]),
+            np.array([kind for _, kind in surfaces], np.intp),
+        )
+
+    @cached_property
+    def face_of_point(self) -> NDArray[np.intp]:
+        return self.face_of_ring[self.ring_of_point]
+
+    @cached_property
+    def _first_points(self) -> NDArray[np.intp]:
+        return np.searchsorted(self.face_of_point, np.arange(len(self.labels)))
+
+    def least(self, per_point: NDArray) -> NDArray:
+        """Each face's least value."""
+        return np.minimum.reduceat(per_point, self._first_points)
+
+    def most(self, per_point: NDArray) -> NDArray:
+        return np.maximum.reduceat(per_point, self._first_points)
+
+    @cached_property
+    def _area_vectors(self) -> Floats:
+        """Newell's sum over each outline, from a corner of its own so that large coordinates cancel."""
+        starts = np.searchsorted(self.ring_of_point, np.arange(len(self.face_of_ring)))
+        spokes = self.points - self.points[starts][self.ring_of_point]
+        per_ring = np.add.reduceat(np.cross(spokes, np.roll(spokes, -1, axis=0)), starts) / 2
+        return per_ring[np.searchsorted(self.face_of_ring, np.arange(len(self.labels)))]
+
+    @cached_property
+    def areas(self) -> Floats:
+        """With holes filled in."""
+        return np.linalg.norm(self._area_vectors, axis=1)
+
+    @cached_property
+    def normals(self) -> Floats:
+        return self._area_vectors / np.maximum(self.areas, 1e-12)[:, None]
+
+    @cached_property
+    def centres(self) -> Floats:
+        return np.add.reduceat(self.points, self._first_points) / np.bincount(self.face_of_point)[:, None]
+
+    @cached_property
+    def kinds(self) -> NDArray[np.intp]:
+        """The labels, with the missing ones told from the normals."""
+        guessed = np.where(np.abs(self.normals[:, 2]) < UPRIGHT, Kind.WALL, Kind.OTHER)
+        return np.where(self.labels == Kind.UNLABELLED, guessed, self.labels)
+
+    def flattened(self, flat_points: Floats) -> NDArray[np.object_]:
+        """Each face as a valid plane shape, given every point's two coordinates."""
+        rings = shapely.linearrings(flat_points, indices=self.ring_of_point)
+        shapes = shapely.polygons(rings, indices=self.face_of_ring)
+        broken = ~shapely.is_valid(shapes)
+        shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
+        return shapes

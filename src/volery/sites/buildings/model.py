@@ -1,0 +1,136 @@
+"""What every building file becomes: flat walls to clean, and upright blocks to keep out of."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import shapely
+from numpy.typing import NDArray
+from shapely import Geometry
+
+Floats = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+NOTHING = shapely.Polygon()
+FURTHEST = 1e9
+"""No map has a larger coordinate."""
+SKIN = 0.1
+"""Thickness in m given to a wall that has no building behind it."""
+
+
+@dataclass(frozen=True)
+class Wall:
+    """One connected flat facade. Its shapes are in m, rightwards and upwards as seen from outside."""
+
+    origin: Floats
+    axes: Floats
+    """Rows: rightwards, upwards, outwards."""
+    opaque: Geometry
+    glass: Geometry = NOTHING
+    shared: Geometry = NOTHING
+    """Covers whatever lies against or inside another building."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """An upright prism that no drone may enter."""
+
+    outline: Geometry
+    bottom: float
+    top: float
+
+
+@dataclass(frozen=True)
+class Building:
+    """A building or one part of it. One that is only in the way has no walls."""
+
+    id: str
+    ground: float
+    walls: Sequence[Wall]
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class SiteGeometry:
+    """The buildings of a site, in metres east, north and up from a local origin."""
+
+    name: str
+    buildings: Sequence[Building]
+    origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Where the local origin lies in the file's own coordinates."""
+    notes: Sequence[str] = ()
+    """What the file holds that was not taken as a building."""
+
+
+class Body(Protocol):
+    """A building as a reader found it. Walls and blocks are costly, so they are made only on demand."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The building's id, then any others that pick it, such as a part's own."""
+
+    @property
+    def points(self) -> Floats:
+        """Its vertices, (n, 3)."""
+
+    def moved_to(self, points: Floats) -> "Body":
+        """The same body with `points` in the place of its vertices."""
+
+    def rough_wall_area(self) -> float: ...
+
+    def building(self, *, with_walls: bool) -> Building: ...
+
+
+@dataclass
+class Contents:
+    """What a reader found in a file, in the file's own coordinates."""
+
+    bodies: list[Body]
+    crs: str | None = None
+    """None for plain metres."""
+    keeps_origin: bool = False
+    """Otherwise the origin moves to the lower south-west corner of what is cleaned."""
+    notes: list[str] = field(default_factory=list)
+
+
+def wall_axes(normal: Floats | Sequence[float]) -> Floats:
+    """The rightward, upward and outward unit vectors of a wall with this outward normal."""
+    east, north, up = normal
+    level = float(np.hypot(east, north))
+    x, y = (east / level, north / level) if level > 1e-9 else (0.0, -1.0)
+    return np.array([[-y, x, 0.0], [-up * x, -up * y, level], normal])
+
+
+def wall_bounds(walls: Sequence[Wall]) -> Floats:
+    """(walls, 4): left, bottom, right and top, each in its own plane."""
+    opaque, glass = shapely.bounds([(wall.opaque, wall.glass) for wall in walls]).swapaxes(0, 1)
+    return np.hstack([np.fmin(opaque, glass)[:, :2], np.fmax(opaque, glass)[:, 2:]])
+
+
+def polygons_in(shapes: Geometry | NDArray[np.object_]) -> NDArray[np.object_]:
+    """The separate polygons in shapes, without the stray lines and points that overlays leave."""
+    parts = shapely.get_parts(shapely.get_parts(shapes))
+    return parts[shapely.area(parts) > 1e-6]
+
+
+def counting(counts: Indices) -> tuple[Indices, Indices]:
+    """For runs of these lengths: each item's run, and its place in that run."""
+    run = np.arange(len(counts)).repeat(counts)
+    return run, np.arange(len(run)) - (counts.cumsum() - counts)[run]
+
+
+def lattices(corner: Floats, size: Floats, count: Indices, step: Floats) -> tuple[Indices, Floats]:
+    """Equal rectangles in columns and rows, such as a wall's windows. Each argument is (lattices, 2).
+
+    Returns each rectangle's lattice, and (4, rectangles): left, bottom, right and top.
+    """
+    lattice, place = counting(count[:, 0] * count[:, 1])
+    low = np.array(np.divmod(place, count[lattice, 1])) * step.T[:, lattice] + corner.T[:, lattice]
+    return lattice, np.concatenate([low, low + size.T[:, lattice]])
+
+
+def some(names: Sequence[str], most: int = 5) -> str:
+    """Names for a message, cut short where there are many."""
+    listed = ", ".join(map(repr, names[:most]))
+    return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"

@@ -1,0 +1,48 @@
+"""Sites from building files, and from seeds."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+from volery.sites.buildings.generator import generate_estate
+from volery.sites.buildings.reading import read_estate
+from volery.sites.layout import lay_out, too_many_cells
+from volery.sites.model import Fit, Site
+from volery.sites.survey import BEYOND_REACH, FATES
+from volery.sites.tiles import Surfaces
+from volery.support.limits import MAX_CELLS
+
+_log = logging.getLogger("volery")
+
+
+def load_site(
+    path: Path,
+    fit: Fit,
+    *,
+    drones: int,
+    buildings: Sequence[str] = (),
+    surfaces: Surfaces = "both",
+    bases: Sequence[Sequence[float]] = (),
+    default_height: float | None = None,
+) -> Site:
+    """The site of the `buildings` in a file, or of all. It has no groups if nothing can be cleaned."""
+
+    def check_area(area: float) -> None:
+        if area / fit.cell**2 > MAX_CELLS:
+            raise too_many_cells(str(path), area / fit.cell**2, fit)
+
+    estate = read_estate(path, buildings, default_height=default_height, check_area=check_area)
+    for note in estate.notes:
+        _log.warning("%s: %s", path, note)
+    site = lay_out(estate, fit, drones=drones, surfaces=surfaces, bases=bases)
+    # Otherwise a weaker battery or a farther base would only seem to make the job quicker.
+    if far := sum(areas.get(FATES[BEYOND_REACH], 0) for areas in (site.excluded, site.excluded_glass)):
+        _log.warning("%s: %s m2 is beyond a battery's reach, and is left out of the job", path, f"{far:,.1f}")
+    return site
+
+
+def generated_site(number: int, fit: Fit, *, drones: int, surfaces: Surfaces = "both") -> Site:
+    """The same site of one group for the same `number`."""
+    return lay_out(
+        generate_estate(int(number), fit.cell), fit, drones=drones, surfaces=surfaces, together=True
+    )

@@ -1,0 +1,1 @@
+"""Errors, limits, settings and files: what every other package stands on."""

@@ -1,0 +1,101 @@
+"""Reading users' files, and writing ours so that a kill never leaves half of one."""
+
+import json
+import os
+import shutil
+import tomllib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from volery.support.errors import InputError
+from volery.support.limits import MAX_FILE_BYTES
+
+_SCRATCH = ".partial-"
+
+
+def check_size(path: Path) -> None:
+    """Refuse a file that is missing or past the size limit, before anything reads it."""
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without its byte-order mark and with plain line ends."""
+    check_size(path)
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    return _parsed(path, "TOML", tomllib.loads)
+
+
+def read_json(path: Path) -> Any:
+    return _parsed(path, "JSON", json.loads)
+
+
+def _parsed(path: Path, language: str, parse: Callable[[str], Any]) -> Any:
+    text = read_text(path)
+    try:
+        return parse(text)
+    except ValueError as error:
+        raise InputError(f"{path}: not valid {language}: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested too deeply") from None
+
+
+def check_not_among(out: Path, inputs: Iterable[Path]) -> None:
+    """Refuse to write over a file that the same command reads, under any of its names."""
+    if out.exists() and any(file.exists() and out.samefile(file) for file in inputs):
+        raise InputError(f"--out {out}: is a file that this command reads; choose another")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write; it takes the place of `path` only if the block succeeds."""
+    scratch = path.with_name(f"{_SCRATCH}{os.getpid()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def check_writable(path: Path) -> None:
+    """Begin to write, and give up, before work whose result would otherwise be lost."""
+
+    class GivenUpError(Exception): ...
+
+    with suppress(GivenUpError), replacing(path) as scratch:
+        scratch.write_bytes(b"\0")
+        raise GivenUpError
+
+
+def is_scratch(path: Path) -> bool:
+    """Whether this is what a killed `replacing` left behind."""
+    return path.name.startswith(_SCRATCH)
+
+
+def copy_if_missing(file: Path, copy: Path) -> None:
+    if not copy.exists():
+        with replacing(copy) as scratch:
+            shutil.copyfile(file, scratch)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="\n")

@@ -1,1 +1,0 @@
-"""From buildings to the flat arrays that a fleet flies on."""

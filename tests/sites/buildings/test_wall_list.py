@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+
+from tests.tasks.facade.sites import wall_area, walls_of
+from volery.sites.buildings.blocks import inside
+from volery.sites.buildings.reading import read_estate
+from volery.support.errors import InputError
+
+WALL = "[[walls]]\nstart = [5, 5]\nend = [15, 5]\nheight = 6\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text):
+        (tmp_path / "walls.toml").write_text(text)
+        return read_estate(tmp_path / "walls.toml")
+
+    return read
+
+
+def ring(corners):
+    pairs = zip(corners, [*corners[1:], corners[0]], strict=True)
+    return "".join(f"[[walls]]\nstart = {start}\nend = {end}\nheight = 6\n" for start, end in pairs)
+
+
+def test_a_lone_wall_faces_right_and_is_thin(read):
+    (building,) = read(
+        WALL + "ridge = 8\nwindows = [{at = [1, 1], size = [1, 2], count = [3, 2], step = [3, 2.5]}]"
+    ).buildings
+    (wall,) = building.walls
+    assert wall.axes[2].tolist() == [0, -1, 0]
+    assert (wall.opaque.area, wall.glass.area) == pytest.approx((70 - 12, 12))
+    assert inside(building.blocks, np.array([(10, y, 3) for y in (4.99, 5.05, 5.5)])).tolist() == [
+        False,
+        True,
+        False,
+    ]
+
+
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_ring_is_solid_and_faces_out_whichever_way_it_runs(read, way):
+    (building,) = read(ring([[0, 0], [4, 0], [10, 0], [10, 8], [0, 8]][::way])).buildings
+    assert len(building.walls) == 4
+    assert all((wall.origin - (5, 4, 3)) @ wall.axes[2] > 0 for wall in building.walls)
+    assert inside(building.blocks, np.array([(5, 4, 3.0)])).all()
+
+
+def test_ends_that_nearly_meet_close_a_ring(read):
+    (building,) = read(
+        ring([[0, 0], [10, 0], [10, 8], [0, 8]]).replace("end = [10, 8]", "end = [10.004, 8.007]")
+    ).buildings
+    assert inside(building.blocks, np.array([(5, 4, 3.0)])).all()
+
+
+def test_letter_case_does_not_part_a_building(read):
+    assert [each.id for each in read(f"{WALL}building = 'Hall'\n{WALL}building = 'hall '").buildings] == [
+        "Hall"
+    ]
+
+
+def test_a_ring_in_a_ring_is_a_courtyard(read):
+    estate = read(ring([[0, 0], [30, 0], [30, 30], [0, 30]]) + ring([[10, 10], [20, 10], [20, 20], [10, 20]]))
+    assert wall_area(estate) == pytest.approx(160 * 6)
+    assert (
+        sorted(((15, 15, 3) - wall.origin) @ wall.axes[2] for wall in walls_of(estate)) == [-15] * 4 + [5] * 4
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (WALL + WALL.replace("height", "hieght"), "walls.2.hieght: unknown setting. Did you mean 'height'"),
+        (WALL.replace("height = 6", ""), "walls.1.height: is missing"),
+        (WALL.replace("6", "nan"), "walls.1.height: .*finite"),
+        (WALL.replace("15", "5"), "walls.1: start and end are the same point"),
+        (WALL + "bottom = 7", "walls.1: height must be above bottom"),
+        (WALL + "doors = [{at = [9, 0], size = [2, 2]}]", "walls.1: its doors reach beyond the wall"),
+        (WALL + "doors = [{at = [0, 0], size = [10, 6]}]", "walls.1: its doors leave nothing"),
+        (
+            WALL + "windows = [{at = [1, 1], size = [1, 1], count = [2, 1]}]",
+            "walls.1.windows.1: step must be",
+        ),
+        (WALL.replace("[[walls]]", "[[wall]]"), "Did you mean 'walls'"),
+        ("walls = []", "no buildings"),
+        ("[[walls]\n", "not valid TOML.*line 1"),
+    ],
+)
+def test_mistakes(read, text, cause):
+    with pytest.raises(InputError, match=rf"walls\.toml: .*{cause}"):
+        read(text)
