@@ -1,9 +1,10 @@
 """The task interface: all that code outside `tasks/` knows of a task."""
 
+import pkgutil
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,6 @@ from volery.simulation.scenarios import Scenarios
 from volery.support.errors import InputError
 from volery.support.limits import MAX_TRACE_ROWS
 from volery.support.settings import Settings
-
-if TYPE_CHECKING:
-    from volery.tasks.pictures import Illustrator
 
 Scores = dict[str, NDArray[np.float64]]
 """Each metric's values, shaped (genomes, scenarios)."""
@@ -69,6 +67,8 @@ class Task(Settings):
     """A job for a swarm. Its fields are the `[task]` table; a `Path` value is a file that it reads."""
 
     runs_on_gpu: ClassVar[bool] = False
+    adapters: ClassVar[Mapping[str, str]] = {"illustrator": "volery.tasks.pictures:Illustrator"}
+    """What joins the task to each kind of output, as `module:name`. A subclass lists only what it adds or changes."""
 
     name: str
     """Which task."""
@@ -101,8 +101,14 @@ class Task(Settings):
         """The built-in controllers that a champion is compared with."""
         return ()
 
-    def illustrator(self) -> "Illustrator[Any]":
-        """What reports and replays show of this task."""
-        from volery.tasks.pictures import Illustrator
+    @classmethod
+    def adapter(cls, kind: str) -> Any:
+        """What the nearest class's `adapters` names for this kind, imported only now. None if none does."""
+        for base in cls.__mro__:
+            if name := vars(base).get("adapters", {}).get(kind):
+                return pkgutil.resolve_name(name)
+        return None
 
-        return Illustrator(self)
+    def illustrator(self) -> Any:
+        """What reports and replays show of this task: a `volery.tasks.pictures.Illustrator`."""
+        return self.adapter("illustrator")(self)
