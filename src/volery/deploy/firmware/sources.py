@@ -4,7 +4,6 @@ from pathlib import Path, PurePosixPath
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from volery.deploy.firmware.follow import check_fits_autopilot, follower_interface
 from volery.deploy.firmware.functions import c_functions
 from volery.deploy.firmware.interface import named_interface
 from volery.deploy.firmware.names import comment
@@ -12,6 +11,7 @@ from volery.deploy.follower import deployed_onboard, speed_limit
 from volery.runs.controller import Candidate
 from volery.simulation.swarm import SwarmTask
 from volery.support.errors import InputError
+from volery.tasks.follow.firmware.interface import check_fits_autopilot, follower_interface
 from volery.tasks.follow.task import Follow
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -39,7 +39,7 @@ def firmware_sources(candidate: Candidate, target: str, about: str = "") -> dict
         raise InputError(f"is not a follower, which the {target} sources are written for; use --target c")
 
     environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
+        loader=FileSystemLoader([_TEMPLATES, _TEMPLATES.parents[2] / "tasks/follow/firmware/templates"]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

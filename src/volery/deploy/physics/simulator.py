@@ -49,7 +49,7 @@ class PhysicsSimulator(OutsideSimulator):
             )
         if isinstance(task, SwarmTask) and isinstance(task, Vehicle):
             return with_outside_motion(task, self._backend)
-        from volery.deploy.physics.facade import Facade, FacadeInPhysics
+        from volery.tasks.facade.physics.flight import Facade, FacadeInPhysics
 
         if isinstance(task, Facade):
             return FacadeInPhysics(task, self._backend)

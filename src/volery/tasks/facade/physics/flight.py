@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.deploy.physics.facade_scene import facade_scene
 from volery.deploy.physics.scene import Backend, Floats
 from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
@@ -18,6 +17,7 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Metric, Scores, Trace
 from volery.tasks.facade.live import LiveShift
 from volery.tasks.facade.metrics import METRICS
+from volery.tasks.facade.physics.scene import facade_scene
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.replay import SAMPLE_SECONDS, replay_of
 from volery.tasks.facade.task import Facade

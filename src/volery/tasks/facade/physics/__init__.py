@@ -1,0 +1,1 @@
+"""The facade task in MuJoCo and Gazebo."""
