@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from tests.deploy.ros.wire import Wire
 from volery.deploy.ros.autopilot import Controls, Sensed, Senses
-from volery.deploy.ros.follow.radio import Call
 from volery.deploy.ros.messages import blank, fill, xyz
 from volery.deploy.ros.settings import Ros
+from volery.tasks.follow.ros.radio import Call
 
 POSE, TWIST, IMU = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/TwistStamped", "sensor_msgs/msg/Imu"
 TOPICS = {

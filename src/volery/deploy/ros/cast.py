@@ -37,8 +37,8 @@ def cast_of(candidate: Candidate, ros: Ros, scenario: Scenarios, real: bool) -> 
 
 
 def _follow(candidate: Candidate, ros: Ros, scenario: Scenarios, _real: bool) -> Cast:
-    from volery.deploy.ros.follow.drones import Follower, Leader
-    from volery.deploy.ros.follow.swarm import FollowSwarm
+    from volery.tasks.follow.ros.drones import Follower, Leader
+    from volery.tasks.follow.ros.swarm import FollowSwarm
     from volery.tasks.follow.task import Follow
 
     task, genome = candidate.task, candidate.genome
@@ -52,15 +52,15 @@ def _follow(candidate: Candidate, ros: Ros, scenario: Scenarios, _real: bool) ->
 
 
 def _facade(candidate: Candidate, ros: Ros, scenario: Scenarios, real: bool) -> Cast:
-    from volery.deploy.ros.facade import drone, knowledge, service
-    from volery.deploy.ros.facade.job import TICK, Job
+    from volery.tasks.facade.ros import drone, knowledge, service
+    from volery.tasks.facade.ros.job import TICK, Job
     from volery.tasks.facade.task import Facade
 
     assert isinstance(candidate.task, Facade)
     job = Job.laid_out(candidate.task, ros, scenario, real)
 
     def swarm(bus: Bus) -> Swarm:
-        from volery.deploy.ros.facade.swarm import FacadeSwarm
+        from volery.tasks.facade.ros.swarm import FacadeSwarm
 
         return FacadeSwarm(bus, job)
 

@@ -9,13 +9,13 @@ from scipy.spatial.distance import pdist
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Sensed
 from volery.deploy.ros.bus import Bus
-from volery.deploy.ros.facade.job import TICK, Job
-from volery.deploy.ros.facade.talk import Ear, Errand, Mouth, Report
 from volery.deploy.ros.frames import ZERO
 from volery.deploy.ros.roles import Rehearsal, Swarm
 from volery.deploy.ros.stand_in import StandIn, own_topic
 from volery.simulation.task import Trace
 from volery.sites.airspace import is_clear
+from volery.tasks.facade.ros.job import TICK, Job
+from volery.tasks.facade.ros.talk import Ear, Errand, Mouth, Report
 
 _TICKS_BETWEEN_LINES, _TICKS_BETWEEN_CHARGES = 600, 10
 _ON_THE_PAD = 0.05

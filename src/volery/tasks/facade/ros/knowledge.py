@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.deploy.ros.facade.job import Job
-from volery.deploy.ros.facade.talk import News
 from volery.deploy.ros.frames import Vector
 from volery.search.gp.interpreter import load
 from volery.sites.model import NONE
@@ -16,6 +14,8 @@ from volery.tasks.facade.deciding import mind as minds
 from volery.tasks.facade.deciding.memory import new_memory, swap_news
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE, SLOTS
+from volery.tasks.facade.ros.job import Job
+from volery.tasks.facade.ros.talk import News
 
 _FORGOTTEN = 3.0
 """Seconds without news after which a drone no longer counts as nearby."""

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from tests.deploy.ros.wire import SCENARIO, SHED, Flight
-from volery.deploy.ros.facade.knowledge import Knowledge
 from volery.deploy.ros.messages import TEXT, blank, xyz
 from volery.engine.compute import Compute
+from volery.tasks.facade.ros.knowledge import Knowledge
 
 COMMAND = "/drone0/mavros/setpoint_velocity/cmd_vel"
 

@@ -12,9 +12,6 @@ from numpy.typing import NDArray
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Controls, Senses
 from volery.deploy.ros.bus import Bus
-from volery.deploy.ros.facade.job import Job
-from volery.deploy.ros.facade.knowledge import Knowledge
-from volery.deploy.ros.facade.talk import Ear, Errand, Grant, Mouth, News, Report, Request
 from volery.deploy.ros.frames import ZERO, Vector
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import topic
@@ -25,6 +22,9 @@ from volery.tasks.facade.flight.motion import FLIGHT, arrival, position, stand
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED
 from volery.tasks.facade.live import SETTLING_SPEED
 from volery.tasks.facade.records import BASE
+from volery.tasks.facade.ros.job import Job
+from volery.tasks.facade.ros.knowledge import Knowledge
+from volery.tasks.facade.ros.talk import Ear, Errand, Grant, Mouth, News, Report, Request
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]

@@ -5,8 +5,6 @@ import secrets
 from dataclasses import dataclass
 
 from volery.deploy.ros.bus import Bus
-from volery.deploy.ros.facade.job import Job
-from volery.deploy.ros.facade.talk import Ear, Grant, Mouth, Request
 from volery.deploy.ros.messages import TEXT
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import TRAFFIC, topic
@@ -15,6 +13,8 @@ from volery.tasks.facade.flight.guidance import DELAY
 from volery.tasks.facade.flight.motion import arrival, position
 from volery.tasks.facade.flight.traffic import REFUSED, admit, loiter, new_traffic, request
 from volery.tasks.facade.records import BASE
+from volery.tasks.facade.ros.job import Job
+from volery.tasks.facade.ros.talk import Ear, Grant, Mouth, Request
 
 _HEAD_START = 0.2
 """Seconds from a grant to the earliest start of its flight, in which the grant reaches the drone."""

@@ -5,9 +5,9 @@ import pytest
 
 from tests.deploy.ros.wire import SCENARIO, Flight
 from volery.deploy.ros.clocks import conduct
-from volery.deploy.ros.follow.drones import _level_range
 from volery.deploy.ros.frames import heading_of
 from volery.deploy.ros.messages import RANGE, blank, xyz
+from volery.tasks.follow.ros.drones import _level_range
 
 TURNING = {"gap_rate": 0, "spin": 0.3, "range_every": 2, "duration": 5}
 COMMAND = "/drone1/mavros/setpoint_velocity/cmd_vel"

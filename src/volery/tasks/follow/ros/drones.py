@@ -12,11 +12,11 @@ from volery.deploy.follower import deployed_onboard
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Controls, Senses
 from volery.deploy.ros.bus import Bus
-from volery.deploy.ros.follow.radio import Call, Transmitter
 from volery.deploy.ros.frames import ZERO, heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, fill, xyz
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import Ros, topic
+from volery.tasks.follow.ros.radio import Call, Transmitter
 from volery.tasks.follow.task import Follow
 
 _LONGEST_CATCH_UP = 400
