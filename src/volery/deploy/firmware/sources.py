@@ -7,10 +7,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from volery.deploy.firmware.functions import c_functions
 from volery.deploy.firmware.interface import named_interface
 from volery.deploy.firmware.names import comment
-from volery.deploy.follower import deployed_onboard, speed_limit
 from volery.runs.controller import Candidate
 from volery.simulation.swarm import SwarmTask
 from volery.support.errors import InputError
+from volery.tasks.follow.deployed import deployed_onboard, speed_limit
 from volery.tasks.follow.firmware.interface import check_fits_autopilot, follower_interface
 from volery.tasks.follow.task import Follow
 

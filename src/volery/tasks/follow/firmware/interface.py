@@ -3,8 +3,8 @@
 import math
 
 from volery.deploy.firmware.interface import Interface, Member, members
-from volery.deploy.follower import speed_limit
 from volery.support.errors import InputError
+from volery.tasks.follow.deployed import speed_limit
 from volery.tasks.follow.task import Follow
 
 _TICK = 0.05

@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler.onboard import Onboard, split
-from volery.deploy.follower import deployed_onboard
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Controls, Senses
 from volery.deploy.ros.bus import Bus
@@ -16,6 +15,7 @@ from volery.deploy.ros.frames import ZERO, heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, fill, xyz
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import Ros, topic
+from volery.tasks.follow.deployed import deployed_onboard
 from volery.tasks.follow.ros.radio import Call, Transmitter
 from volery.tasks.follow.task import Follow
 
