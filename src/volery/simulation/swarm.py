@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from volery.compiler.agent import Agent, ProgramBuilder
+from volery.compiler.digest import program_digest
 from volery.compiler.kernel import Simulation
 from volery.compiler.onboard import Board, Onboard, split
 from volery.compiler.stepper import LiveEpisode, Stepper
@@ -209,6 +210,12 @@ class SwarmTask(Task):
                     for name, measure in measures.items():
                         checks.check_measure(name, measure.of(sample), (2, 3))
             return measures
+
+    def digest(self) -> str:
+        """A hash of the equations that lead to a score or a trace. It leaves out `scenery` and `measures`."""
+        program = self.traced.simulation.program
+        fields = ["position", *self.columns(), *(f"(tally) {name}" for name in self.traced.tallies)]
+        return program_digest(program, [cell for name in fields for cell in program.cells(name)])
 
     def space(self) -> VectorSpace:
         return self._space
