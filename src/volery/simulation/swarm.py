@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from volery.compiler.agent import Agent, ProgramBuilder
 from volery.compiler.digest import program_digest
@@ -20,13 +20,13 @@ from volery.engine.compute import Compute
 from volery.search.base import Genomes, blocks
 from volery.search.vectors import VectorSpace
 from volery.simulation import checks
+from volery.simulation.motion import OutsideMotion
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.tallies import Measure, Tally, check_tally
 from volery.simulation.task import Metric, Scores, Task, Trace, check_trace_size
 from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.support.mistakes import explained, is_users
-from volery.tasks.pictures import Illustrator
 
 _DRONES_AT_ONCE = {"cpu": 2**17, "cuda": 2**22}
 """Drones in all the episodes whose results are held together. It takes many more to fill a GPU."""
@@ -55,6 +55,12 @@ class SwarmTask(Task):
     runs_on_gpu = True
     leaders: ClassVar[int] = 0
     """How many of the first drones fly a script, not the controller."""
+    adapters: ClassVar = {
+        "illustrator": "volery.tasks.swarm_pictures:SwarmIllustrator",
+        "physics": "volery.deploy.physics.swarm:in_physics",
+        "firmware": "volery.deploy.firmware.sources:equations_firmware",
+    }
+    _motion: OutsideMotion | None = PrivateAttr(default=None)
 
     @abstractmethod
     def swarm_size(self) -> int:
@@ -93,12 +99,7 @@ class SwarmTask(Task):
 
     def measures(self) -> Mapping[str, Measure]:
         """By default each tally is a metric, reduced over the drones as it is over time."""
-
-        def measure(name: str, tally: Tally) -> Measure:
-            reduce = getattr(np, tally.reduction)
-            return Measure(name, tally.better, binary=tally.binary, of=lambda t: reduce(t[name], axis=-1))
-
-        return {name: measure(name, tally) for name, tally in self.traced.tallies.items()}
+        return {name: tally.measure(name) for name, tally in self.traced.tallies.items()}
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         """The fields that a trace shows, each with the names of its columns."""
@@ -121,10 +122,18 @@ class SwarmTask(Task):
             raise ValueError(f"duration / dt should give 1 to {2**24:,} ticks, not {self.ticks:,}")
         return self
 
+    def with_motion(self, motion: OutsideMotion) -> Self:
+        """A copy whose `score` and `trace` are flown by `motion`."""
+        # Not `model_copy`, which would bring along the equations that are already traced.
+        settings = {name: getattr(self, name) for name in type(self).model_fields}
+        moved = self.model_construct(self.model_fields_set, **settings)
+        moved._motion = motion
+        return moved
+
     @cached_property
     def traced(self) -> Traced:
         """The equations, gathered into a program and an on-board step."""
-        builder = ProgramBuilder(self.swarm_size(), self.ticks)
+        builder = ProgramBuilder(self.swarm_size(), self.ticks, self._motion.supplied if self._motion else ())
         if not is_users(type(self)):
             return self.gather(builder)
         with explained(type(self)), checks.symbols_are_no_floats():
@@ -141,6 +150,8 @@ class SwarmTask(Task):
             builder.setup(self.start)
             if builder.program.sizes.get("position") not in (2, 3):
                 raise InputError("start should set me.position to two or three numbers")
+        if self._motion:
+            builder.setup(self._motion.start)
         for step, drones in ((self.move, None), (self.lead, range(self.leaders))):
             with explained(step):
                 builder.each_tick(step, drones)
@@ -154,7 +165,8 @@ class SwarmTask(Task):
             )
         builder.setup(lambda me: self._switch_on(me, onboard), controlled)
         tallies = builder.each_tick(lambda me: self._think(me, onboard), controlled)
-        return Traced(Simulation(builder.program), onboard, tallies)
+        simulation = self._motion.simulation(self, builder) if self._motion else Simulation(builder.program)
+        return Traced(simulation, onboard, tallies)
 
     def _switch_on(self, me: Agent, onboard: Onboard) -> None:
         briefing = self.brief(me)
@@ -184,6 +196,8 @@ class SwarmTask(Task):
             tallies = dict(checks.named_values("judge", self.judge(me)))
             if not tallies:
                 raise InputError("judge should return at least one score")
+            if self._motion:
+                tallies |= self._motion.judge(me)
             for name, tally in tallies.items():
                 check_tally(name, tally)
                 me.tally(f"(tally) {name}", tally.value, tally.reduction)
@@ -209,7 +223,7 @@ class SwarmTask(Task):
                 with np.errstate(all="ignore"):
                     for name, measure in measures.items():
                         checks.check_measure(name, measure.of(sample), (2, 3))
-            return measures
+        return {**measures, **(self._motion.measures if self._motion else {})}
 
     def digest(self) -> str:
         """A hash of the equations that lead to a score or a trace. It leaves out `scenery` and `measures`."""
@@ -227,12 +241,8 @@ class SwarmTask(Task):
         self, genomes: Genomes, scenarios: Scenarios, metrics: Sequence[str], compute: Compute
     ) -> Scores:
         simulation = self.traced.simulation
-        probe: dict[str, NDArray[np.float64]] = defaultdict(
-            lambda: np.ones((0, self.swarm_size() - self.leaders))
-        )
-        for name in metrics:
-            self._measures[name].of(probe)
-        fields = ["position", *(f"(tally) {name}" for name in sorted(probe))]
+        read = self.tallies_read(metrics)
+        fields = ["position", *(f"(tally) {name}" for name in read)]
         scores = {name: np.empty((len(genomes), len(scenarios))) for name in metrics}
         at_once = max(64, _DRONES_AT_ONCE[compute.device] // (len(genomes) * self.swarm_size()) // 64 * 64)
         for trials in blocks(len(scenarios), at_once):
@@ -243,7 +253,7 @@ class SwarmTask(Task):
                 final = simulation.final(fields, genomes[rows], laid_out, compute)
                 tallies = {
                     name: final[f"(tally) {name}"][:, :, self.leaders :, 0].astype(float, order="C")
-                    for name in probe
+                    for name in read
                 }
                 # A comparison hides NaN, so an episode that broke down is marked by where its drones ended.
                 sound = np.isfinite(final["position"]).all(axis=(2, 3))
@@ -261,6 +271,27 @@ class SwarmTask(Task):
             fields, genome, simulation.scenarios(scenarios.keys, self.scenery(scenarios)), Compute()
         )
 
+    def tallies_in_time(
+        self, genome: NDArray[Any], scenario: Scenarios, names: Sequence[str]
+    ) -> dict[str, NDArray[np.float64]]:
+        """Each tally as it would stand had the episode ended after each tick: (ticks, controlled drones)."""
+        fields = self.fields_in_time(genome, scenario, [f"(tally) {name}" for name in names])
+        so_far = np.arange(1, self.ticks + 1)[:, None] / self.ticks
+        return {
+            name: values[0, 1:, self.leaders :, 0].astype(float)
+            / (so_far if self.traced.tallies[name].reduction == "mean" else 1)
+            for name, values in zip(names, fields.values(), strict=True)
+        }
+
+    def tallies_read(self, metrics: Sequence[str]) -> list[str]:
+        """The tallies that these metrics follow from."""
+        probe: dict[str, NDArray[np.float64]] = defaultdict(
+            lambda: np.ones((0, self.swarm_size() - self.leaders))
+        )
+        for name in metrics:
+            self._measures[name].of(probe)
+        return sorted(probe)
+
     def live(self, genome: NDArray[Any], scenario: Scenarios, fields: Sequence[str]) -> LiveEpisode:
         """The episode that `score` flies, to be run tick by tick, with `fields` open to read and to set."""
         simulation = self.traced.simulation
@@ -277,11 +308,6 @@ class SwarmTask(Task):
             label: fields[name][:, :, n] for name, labels in shown.items() for n, label in enumerate(labels)
         }
         return Trace(np.arange(self.ticks + 1) * self.dt, positions, columns)
-
-    def illustrator(self) -> Illustrator[Any]:
-        from volery.tasks.swarm_pictures import SwarmIllustrator
-
-        return SwarmIllustrator(self)
 
     def explain(self, genome: NDArray[Any]) -> str:
         onboard = self.traced.onboard

@@ -21,6 +21,11 @@ class Tally(NamedTuple):
     better: Literal["higher", "lower"]
     binary: bool = False
 
+    def measure(self, name: str) -> "Measure":
+        """The metric that reduces this tally over the drones as it is reduced over time."""
+        reduce = getattr(np, self.reduction)
+        return Measure(name, self.better, binary=self.binary, of=lambda t: reduce(t[name], axis=-1))
+
 
 def reward(value: Any) -> Tally:
     """Averaged over time and drones; the higher the better."""
