@@ -21,9 +21,9 @@ from volery.sites.loading import generated_site, load_site
 from volery.sites.model import MAX_WAYPOINTS
 from volery.support.errors import InputError
 from volery.support.limits import MAX_CELLS
-from volery.tasks.facade.settings import Vehicle
+from volery.tasks.facade.settings import CleaningDrone
 
-FIT = Vehicle().fit()
+FIT = CleaningDrone().fit()
 DRONES = 64
 
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import shapely
 
-from volery.tasks.facade.settings import Vehicle
+from volery.tasks.facade.settings import CleaningDrone
 
-WASHER = Vehicle().fit()
-ARDRONE = Vehicle(vehicle="ardrone").fit()
+WASHER = CleaningDrone().fit()
+ARDRONE = CleaningDrone(vehicle="ardrone").fit()
 UTM = np.array([500_000.0, 5_400_000.0])
 PUBLIC = Path(__file__).parents[4] / "shared" / "data" / "buildings"
 

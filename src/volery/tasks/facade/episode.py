@@ -1,7 +1,7 @@
 """The event loop that joins deciding, traffic and motion, and alone holds the true dirt and batteries.
 
     start(...)
-    while outcome.unfinished and world.due[drone := world.agenda[1]] < the time limit:
+    while outcome.unfinished and world.due[drone := world.event_queue[1]] < the time limit:
         step(..., drone, world.due[drone])
     finish(...)
 
@@ -17,49 +17,49 @@ from numpy.typing import NDArray
 from volery.engine.jit import jit
 from volery.search.gp.interpreter import Machine, load, uniform
 from volery.sites.model import NONE
-from volery.tasks.facade.deciding.mind import cleaned, confer, granted, landed, looked, refused, stayed, wake
+from volery.tasks.facade.deciding.agent import cleaned, confer, granted, landed, looked, refused, stayed, wake
 from volery.tasks.facade.deciding.planner import advance, next_place, share_out
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.flight.contact import follow, in_earshot, review
 from volery.tasks.facade.flight.motion import arrival
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED, admit, loiter, request
 from volery.tasks.facade.journal import State, note, note_flight
-from volery.tasks.facade.records import BASE, SLOTS, Chart, Record, Records
+from volery.tasks.facade.records import BASE, SLOTS, Record, Records, SiteMap
 from volery.tasks.facade.world import GONE, READY, TO_CLEAN, TO_LAND, TO_LOOK, TO_RETIRE, TO_SWAP, World
 
 _AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)
 
 
 @jit(inline=True, allocates=False)
-def schedule(due: NDArray[np.float64], agenda: NDArray[np.int64], drone: int, time: float) -> None:
+def schedule(due: NDArray[np.float64], event_queue: NDArray[np.int64], drone: int, time: float) -> None:
     """Set when a drone is next due."""
     due[drone] = time
     node = np.uint64(len(due) + drone)
     while node > 1:
-        rival = agenda[node ^ np.uint64(1)]
+        rival = event_queue[node ^ np.uint64(1)]
         theirs = due[np.uint64(rival)]
         wins = (theirs < time) | (theirs == time) & (rival < drone)
         drone, time = (rival, theirs) if wins else (drone, time)
         node >>= np.uint64(1)
-        agenda[node] = drone
+        event_queue[node] = drone
 
 
 @jit(allocates=False)
 def _lose_drones(
-    bodies: Records, due: NDArray[np.float64], agenda: NDArray[np.int64], count: int, now: float
+    bodies: Records, due: NDArray[np.float64], event_queue: NDArray[np.int64], count: int, now: float
 ) -> None:
     """Take out drones spread evenly through the fleet. They tell nobody."""
     for drone in range(len(bodies)):
         chosen = (drone + 1) * count // len(bodies) > drone * count // len(bodies)
         if chosen and bodies[drone].errand < TO_RETIRE and not bodies[drone].lost:
             bodies[drone].lost = True
-            schedule(due, agenda, drone, now)
+            schedule(due, event_queue, drone, now)
 
 
 @jit(allocates=False)
 def start(
     world: World,
-    chart: Chart,
+    site_map: SiteMap,
     rules: Record,
     pads: Records,
     dirt: NDArray[np.float64],
@@ -68,13 +68,13 @@ def start(
 ) -> None:
     """Put full drones on their pads, before dirty walls."""
     outcome.unfinished = outcome.entries = 0
-    for cell in range(chart.cells):
+    for cell in range(site_map.cells):
         world.dirt[cell] = dirt[cell]
         outcome.unfinished += dirt[cell] > 0
     for station in range(len(world.stations)):
         world.stations[station] = 0.0
     for drone in range(rules.drones):
-        body, mind = world.bodies[drone], world.minds[drone]
+        body, agent = world.bodies[drone], world.agents[drone]
         body.errand, body.took_off, body.tank, body.lost, body.acted = (
             READY,
             math.inf,
@@ -82,30 +82,30 @@ def start(
             False,
             False,
         )
-        mind.random = seed + np.uint64(drone) * np.uint64(0xD1B54A32D192ED03)
-        wake(mind, world.memory, rules, drone, np.uint64(uniform(mind) * 2.0**63))
+        agent.random = seed + np.uint64(drone) * np.uint64(0xD1B54A32D192ED03)
+        wake(agent, world.memory, rules, drone, np.uint64(uniform(agent) * 2.0**63))
         admit(world.traffic, drone, pads[drone])
-        follow(world.sky, drone, world.traffic.grants[drone].flight)
-        world.sky.tracks[drone].crashed = world.sky.tracks[drone].silent = False
-        schedule(world.due, world.agenda, drone, 0.0)
+        follow(world.monitor, drone, world.traffic.grants[drone].flight)
+        world.monitor.tracks[drone].crashed = world.monitor.tracks[drone].silent = False
+        schedule(world.due, world.event_queue, drone, 0.0)
     if outcome.dirt <= outcome.lose_below:
-        _lose_drones(world.bodies, world.due, world.agenda, rules.lost_drones, 0.0)
+        _lose_drones(world.bodies, world.due, world.event_queue, rules.lost_drones, 0.0)
     if rules.planned:
-        share_out(world.plan, chart, rules, dirt, world.traffic.draft)
+        share_out(world.tour, site_map, rules, dirt, world.traffic.draft)
 
 
 @jit(allocates=False)
 def _scrub(
     body: Record,
     dirt: NDArray[np.float64],
-    chart: Chart,
+    site_map: SiteMap,
     rules: Record,
     outcome: Record,
     cell: int,
     now: float,
 ) -> float:
     """Take off the dirt that a drone has cleaned by now, and return it in whole dirty cells."""
-    share = chart.places[cell].share
+    share = site_map.places[cell].share
     removed = dirt[cell] * share
     if now >= body.arrives + removed * rules.clean_time:
         outcome.unfinished -= removed > 0
@@ -128,54 +128,54 @@ def _end_sortie(body: Record, rules: Record, outcome: Record, now: float) -> Non
 
 @jit(inline=True, allocates=False)
 def _note_now(world: World, outcome: Record, drone: int, state: int, now: float, empty_at: float) -> Record:
-    flight = world.sky.tracks[drone].flight
+    flight = world.monitor.tracks[drone].flight
     return note(world.journal, outcome, drone, state, flight, flight.last, now, empty_at)
 
 
 @jit(inline=True, allocates=False)
 def _stop_cleaning(
-    world: World, chart: Chart, rules: Record, outcome: Record, drone: int, now: float
+    world: World, site_map: SiteMap, rules: Record, outcome: Record, drone: int, now: float
 ) -> None:
-    body, mind = world.bodies[drone], world.minds[drone]
-    before = world.dirt[mind.place]
-    removed = _scrub(body, world.dirt, chart, rules, outcome, mind.place, now)
-    cleaned(mind, world.memory, rules, before, world.dirt[mind.place])
-    if rules.planned and world.dirt[mind.place] > 0:
-        advance(world.plan, drone, -1)
+    body, agent = world.bodies[drone], world.agents[drone]
+    before = world.dirt[agent.place]
+    removed = _scrub(body, world.dirt, site_map, rules, outcome, agent.place, now)
+    cleaned(agent, world.memory, rules, before, world.dirt[agent.place])
+    if rules.planned and world.dirt[agent.place] > 0:
+        advance(world.tour, drone, -1)
     if len(world.journal) and removed > 0:
         entry = _note_now(world, outcome, drone, _CLEANING, body.arrives, body.took_off + rules.endurance)
-        entry.cell, entry.removed, entry.end = mind.place, removed, now
+        entry.cell, entry.removed, entry.end = agent.place, removed, now
         _note_now(world, outcome, drone, _HOVERING, now, body.took_off + rules.endurance)
 
 
 @jit(inline=True, allocates=False)
 def _set_out(
-    world: World, chart: Chart, rules: Record, outcome: Record, drone: int, place: int, now: float
+    world: World, site_map: SiteMap, rules: Record, outcome: Record, drone: int, place: int, now: float
 ) -> float:
     """Fly the flight that was just granted, and return when the errand will be done."""
     body, flight = world.bodies[drone], world.traffic.grants[drone].flight
-    review(world.sky, chart.obstacles, rules, drone, now)
-    follow(world.sky, drone, flight)
-    grounded = body.took_off == math.inf and not world.sky.tracks[drone].silent
+    review(world.monitor, site_map.obstacles, rules, drone, now)
+    follow(world.monitor, drone, flight)
+    grounded = body.took_off == math.inf and not world.monitor.tracks[drone].silent
     body.took_off = min(body.took_off, flight.knots[1].time)
     body.arrives = arrival(flight) if flight.last > 1 else now + rules.pause
-    body.errand = TO_LAND if place == BASE else TO_CLEAN if place < chart.cells else TO_LOOK
+    body.errand = TO_LAND if place == BASE else TO_CLEAN if place < site_map.cells else TO_LOOK
     if len(world.journal):
         first, last = _AT_BASE if grounded else _HOVERING, _SWAPPING if place == BASE else _HOVERING
         note_flight(world.journal, outcome, drone, flight, first, last, body.took_off + rules.endurance)
     if body.errand != TO_CLEAN:
         return body.arrives
     if rules.planned:
-        advance(world.plan, drone, 1)
+        advance(world.tour, drone, 1)
     # Nobody else can clean a cell that this drone holds, so the time that it will take is known now.
-    return body.arrives + min(world.dirt[place] * chart.places[place].share * rules.clean_time, body.tank)
+    return body.arrives + min(world.dirt[place] * site_map.places[place].share * rules.clean_time, body.tank)
 
 
 @jit(inline=True, allocates=False)
 def _act(
     world: World,
     machine: Machine,
-    chart: Chart,
+    site_map: SiteMap,
     rules: Record,
     pad: Record,
     outcome: Record,
@@ -183,36 +183,41 @@ def _act(
     now: float,
 ) -> float:
     """Let a drone decide and ask the traffic. Returns when it is next due."""
-    body, mind = world.bodies[drone], world.minds[drone]
-    retires = world.sky.tracks[drone].silent
+    body, agent = world.bodies[drone], world.agents[drone]
+    retires = world.monitor.tracks[drone].silent
     battery = 1 - max(now - body.took_off, 0.0) / rules.endurance
     if retires:
         place, aim = BASE, NONE
     elif rules.planned:
-        place = next_place(world.plan, mind, chart, rules, pad, battery, world.dirt, world.due, now)
+        place = next_place(world.tour, agent, site_map, rules, pad, battery, world.dirt, world.due, now)
         aim = max(place, NONE)
     else:
         if rules.remembers:
-            count = in_earshot(world.sky, rules, drone, now)
-            confer(world.minds, world.memory, drone, world.sky.boxes.found[:count])
-        place, aim = decide(machine, mind, world.memory, chart, rules, pad, battery)
+            count = in_earshot(world.monitor, rules, drone, now)
+            confer(world.agents, world.memory, drone, world.monitor.boxes.found[:count])
+        place, aim = decide(machine, agent, world.memory, site_map, rules, pad, battery)
     outcome.decisions += not retires
     outcome.invalid += place == NONE and not rules.planned
-    body.acted |= place != NONE and mind.place != BASE and not retires
-    if 0 <= place < chart.cells and body.tank <= 0:
+    body.acted |= place != NONE and agent.place != BASE and not retires
+    if 0 <= place < site_map.cells and body.tank <= 0:
         place, aim = BASE, NONE
-    if place == NONE or place == mind.place:
-        stayed(mind)
+    if place == NONE or place == agent.place:
+        stayed(agent)
         if loiter(world.traffic, drone) == GIVE_WAY:
             place, aim = BASE, NONE
-    while place != NONE and not (place == BASE and mind.place == BASE):
+    while place != NONE and not (place == BASE and agent.place == BASE):
         reply = request(
-            world.traffic, chart.obstacles, rules, drone, pad if place == BASE else chart.places[place], now
+            world.traffic,
+            site_map.obstacles,
+            rules,
+            drone,
+            pad if place == BASE else site_map.places[place],
+            now,
         )
         if reply == GRANTED:
-            granted(mind, place, aim)
-            return _set_out(world, chart, rules, outcome, drone, place, now)
-        refused(mind, aim)
+            granted(agent, place, aim)
+            return _set_out(world, site_map, rules, outcome, drone, place, now)
+        refused(agent, aim)
         if reply != GIVE_WAY:
             break
         place, aim = BASE, NONE
@@ -223,7 +228,7 @@ def _act(
 def step(
     world: World,
     machine: Machine,
-    chart: Chart,
+    site_map: SiteMap,
     rules: Record,
     pad: Record,
     outcome: Record,
@@ -231,21 +236,21 @@ def step(
     now: float,
 ) -> None:
     """Attend to a drone that is due: end its errand, and start its next."""
-    body, mind = world.bodies[drone], world.minds[drone]
+    body, agent = world.bodies[drone], world.agents[drone]
     errand, body.errand = body.errand, READY
     if errand == TO_CLEAN:
-        _stop_cleaning(world, chart, rules, outcome, drone, now)
+        _stop_cleaning(world, site_map, rules, outcome, drone, now)
     if errand != TO_RETIRE and (body.lost or now >= body.took_off + rules.endurance):
         if len(world.journal):
             _note_now(world, outcome, drone, _OUT, now, body.took_off + rules.endurance)
         _end_sortie(body, rules, outcome, now)
         outcome.drained += not body.lost
         outcome.clock += now
-        world.sky.tracks[drone].silent = True
+        world.monitor.tracks[drone].silent = True
         body.errand, due = TO_RETIRE, max(now, arrival(world.traffic.grants[drone].flight))
     elif errand == TO_LAND:
         _end_sortie(body, rules, outcome, now)
-        landed(mind)
+        landed(agent)
         station = 0
         for other in range(len(world.stations)):
             station = other if world.stations[other] < world.stations[station] else station
@@ -254,38 +259,38 @@ def step(
         outcome.swaps += 1
     elif outcome.unfinished:
         if errand == TO_LOOK:
-            vantage = chart.places[mind.place]
+            vantage = site_map.places[agent.place]
             for slot in range(SLOTS):
                 body.sight[slot] = 0.0 if vantage.slots[slot] == NONE else world.dirt[vantage.slots[slot]]
-            looked(mind, world.memory, rules, vantage, body.sight)
+            looked(agent, world.memory, rules, vantage, body.sight)
         elif errand == TO_SWAP and len(world.journal):
             _note_now(world, outcome, drone, _AT_BASE, now, now + rules.endurance)
-        due = _act(world, machine, chart, rules, pad, outcome, drone, now)
+        due = _act(world, machine, site_map, rules, pad, outcome, drone, now)
         if errand == TO_RETIRE:
             body.took_off = math.inf
-            body.errand, due = (GONE, math.inf) if mind.place == BASE else (TO_RETIRE, due)
+            body.errand, due = (GONE, math.inf) if agent.place == BASE else (TO_RETIRE, due)
     else:
         return
-    schedule(world.due, world.agenda, drone, min(due, body.took_off + rules.endurance))
+    schedule(world.due, world.event_queue, drone, min(due, body.took_off + rules.endurance))
     if errand == TO_CLEAN and outcome.dirt <= outcome.lose_below:
-        _lose_drones(world.bodies, world.due, world.agenda, rules.lost_drones, now)
+        _lose_drones(world.bodies, world.due, world.event_queue, rules.lost_drones, now)
 
 
 @jit(allocates=False)
-def finish(world: World, chart: Chart, rules: Record, outcome: Record, now: float) -> None:
+def finish(world: World, site_map: SiteMap, rules: Record, outcome: Record, now: float) -> None:
     """Close the accounts of an episode that ends now."""
     for drone in range(rules.drones):
         body = world.bodies[drone]
         if body.errand == TO_CLEAN:
-            _stop_cleaning(world, chart, rules, outcome, drone, now)
-        review(world.sky, chart.obstacles, rules, drone, now)
+            _stop_cleaning(world, site_map, rules, outcome, drone, now)
+        review(world.monitor, site_map.obstacles, rules, drone, now)
         if body.errand < TO_RETIRE:
             _end_sortie(body, rules, outcome, now)
             outcome.clock += now
             outcome.late += outcome.unfinished > 0
     for drone in range(rules.drones):
         outcome.static += not world.bodies[drone].acted
-        outcome.crashed += world.sky.tracks[drone].crashed
+        outcome.crashed += world.monitor.tracks[drone].crashed
     outcome.seconds += now
 
 
@@ -293,7 +298,7 @@ def finish(world: World, chart: Chart, rules: Record, outcome: Record, now: floa
 def fly_all(
     world: World,
     machine: Machine,
-    chart: Chart,
+    site_map: SiteMap,
     rules: Record,
     genomes: NDArray[np.int32],
     pads: Records,
@@ -313,14 +318,14 @@ def fly_all(
         if genome != loaded and not rules.planned:
             load(machine, genomes[genome])
         loaded = genome
-        start(world, chart, rules, pads[scenario], dirt[scenario], seeds[scenario], outcome)
+        start(world, site_map, rules, pads[scenario], dirt[scenario], seeds[scenario], outcome)
         now, limit = 0.0, outcome.time_limit - outcome.seconds
         left, end = math.inf, limit
         while outcome.unfinished and now < end:
             if outcome.dirt < left:
                 left, end = outcome.dirt, min(limit, now + rules.patience)
-            drone = world.agenda[1]
+            drone = world.event_queue[1]
             now = min(world.due[drone], end)
             if now < end:
-                step(world, machine, chart, rules, pads[scenario, drone], outcome, drone, now)
-        finish(world, chart, rules, outcome, now)
+                step(world, machine, site_map, rules, pads[scenario, drone], outcome, drone, now)
+        finish(world, site_map, rules, outcome, now)

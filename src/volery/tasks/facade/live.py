@@ -9,7 +9,7 @@ from volery.engine.jit import jit
 from volery.search.gp.interpreter import load
 from volery.search.gp.space import ProgramSpace
 from volery.tasks.facade.episode import finish, schedule, start, step
-from volery.tasks.facade.flight.contact import Sky, follow
+from volery.tasks.facade.flight.contact import CollisionMonitor, follow
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
 from volery.tasks.facade.flight.motion import MAX_KNOTS, arrival, stand
@@ -31,7 +31,7 @@ def _await_arrivals(
     bodies: Records,
     grants: Records,
     due: NDArray[np.float64],
-    agenda: NDArray[np.int64],
+    event_queue: NDArray[np.int64],
     rules: Record,
     arrived: NDArray[np.bool_],
     now: float,
@@ -47,16 +47,16 @@ def _await_arrivals(
             arrived[drone] = has_arrived(grants[drone].flight, rules, where, velocity)
             late = now - body.arrives + (-_MOMENT if arrived[drone] else _MOMENT)
             body.arrives += late
-            schedule(due, agenda, drone, min(due[drone] + late, body.took_off + rules.endurance))
-    return due[agenda[1]] <= now
+            schedule(due, event_queue, drone, min(due[drone] + late, body.took_off + rules.endurance))
+    return due[event_queue[1]] <= now
 
 
 @jit(allocates=False)
-def _locate(sky: Sky, now: float, positions: Vectors) -> None:
-    """Put the measured places in the sky, from which drones learn who is within radio range."""
+def _locate(monitor: CollisionMonitor, now: float, positions: Vectors) -> None:
+    """Put the measured places in the collision monitor, from which drones learn who is within radio range."""
     for drone in range(len(positions)):
-        stand(sky.tracks[drone].flight, point(positions[drone]), now)
-        follow(sky, drone, sky.tracks[drone].flight)
+        stand(monitor.tracks[drone].flight, point(positions[drone]), now)
+        follow(monitor, drone, monitor.tracks[drone].flight)
 
 
 @jit(allocates=False)
@@ -96,7 +96,7 @@ class LiveShift:
         keep_journal: bool = False,
     ) -> None:
         """`outcome` is one record of `trials.new_outcomes`, and is filled in as the work goes on."""
-        self._rules, self._chart, self._machine = trials.rules, shift.chart, space.machine()
+        self._rules, self._site_map, self._machine = trials.rules, shift.site_map, space.machine()
         self.outcome, self.pads = outcome, shift.pads[scenario]
         self.world = trials.new_world(shift, journal=int(keep_journal))
         self._limit = self._end = outcome["time_limit"] - outcome["seconds"]
@@ -107,7 +107,7 @@ class LiveShift:
             load(self._machine, np.array(genome, np.int32))
         start(
             self.world,
-            self._chart,
+            self._site_map,
             self._rules,
             self.pads,
             shift.dirt[scenario],
@@ -127,11 +127,11 @@ class LiveShift:
             self._dirt_left, self._end = self.outcome["dirt"], min(self._limit, self._now + rules["patience"])
         self._now = min(now, self._end)
         if _await_arrivals(
-            bodies, grants, world.due, world.agenda, rules, self._arrived, now, positions, velocities
+            bodies, grants, world.due, world.event_queue, rules, self._arrived, now, positions, velocities
         ):
-            while not self.over and world.due[drone := world.agenda[1]] <= now:
+            while not self.over and world.due[drone := world.event_queue[1]] <= now:
                 self._attend(drone, now, positions)
-        if world.due[world.agenda[1]] == math.inf:
+        if world.due[world.event_queue[1]] == math.inf:
             self._now = self._end
         commands = np.empty((len(positions), 3))
         _steer(bodies, grants, rules, now, positions, velocities, commands)
@@ -140,7 +140,7 @@ class LiveShift:
     def close(self, touched: NDArray[np.bool_]) -> None:
         """Finish the outcome. Who has crashed is not worked out from the plans, but taken from `touched`."""
         crashed = int(self.outcome["crashed"])
-        finish(self.world, self._chart, self._rules, self.outcome, self._now)
+        finish(self.world, self._site_map, self._rules, self.outcome, self._now)
         self.outcome["crashed"] = crashed + np.count_nonzero(touched)
 
     def _attend(self, drone: int, now: float, positions: Vectors) -> None:
@@ -149,6 +149,8 @@ class LiveShift:
         needed = self.outcome["entries"] + MAX_KNOTS + 2 * (len(positions) + 2)
         if 0 < len(journal) < needed:
             self.world = self.world._replace(journal=np.resize(journal, 2 * needed))
-        _locate(self.world.sky, now, positions)
-        step(self.world, self._machine, self._chart, self._rules, self.pads[drone], self.outcome, drone, now)
+        _locate(self.world.monitor, now, positions)
+        step(
+            self.world, self._machine, self._site_map, self._rules, self.pads[drone], self.outcome, drone, now
+        )
         self._arrived[drone] = False

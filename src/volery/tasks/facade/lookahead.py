@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from volery.engine.compute import Compute
 from volery.simulation.scenarios import Scenarios
 from volery.sites.turns import in_turns
-from volery.tasks.facade.settings import Controller, Job
+from volery.tasks.facade.settings import CleaningJob, FacadeController
 from volery.tasks.facade.trials import Trials, prepare
 
 
 def prepare_ahead(
-    job: Job, controller: Controller, scenarios: Scenarios, compute: Compute
+    job: CleaningJob, controller: FacadeController, scenarios: Scenarios, compute: Compute
 ) -> Iterator[tuple[slice, Trials]]:
     """What `prepare` yields."""
     if job.site is not None or job.scene != "generated" or min(compute.threads, len(scenarios)) == 1:

@@ -31,7 +31,7 @@ def lower_bound(trials: Trials) -> NDArray[np.float64]:
     job, bound = trials.job, np.zeros(len(trials.keys))
     for shift in trials.shifts:
         speeds = np.array([job.level_speed, job.level_speed, job.vertical_speed])
-        stops = shift.chart.places["position"][: shift.chart.cells] / speeds
+        stops = shift.site_map.places["position"][: shift.site_map.cells] / speeds
         # A cell is reached from another, or from a pad by way of the climb to its gate.
         climb = job.fit().separation / job.vertical_speed
         cruise = np.minimum(KDTree(stops).query(stops, k=2, p=np.inf)[0][:, 1], climb)

@@ -59,7 +59,7 @@ PLACE = fields(
 """A cell, vantage point or pad, as in `site.model`. A cell's `lookout` is a vantage point that sees it."""
 
 
-class Chart(NamedTuple):
+class SiteMap(NamedTuple):
     """The shape of one group of buildings: all that a drone knows before it takes off."""
 
     places: Records

@@ -30,7 +30,7 @@ _USABLE_BATTERY = 0.8
 """The part of a battery that a cell and the way there and back may take, for it to count as within reach."""
 
 
-class Controller(Settings):
+class FacadeController(Settings):
     """What decides for each drone."""
 
     kind: Literal["program", "planner"] = "program"
@@ -45,7 +45,7 @@ class Controller(Settings):
     """For the planner: the battery that it means to land with, in case of waits (ours)."""
 
 
-class Vehicle(Settings):
+class CleaningDrone(Settings):
     """The drone. The defaults are the washer's."""
 
     bundles: ClassVar[Mapping[str, Mapping[str, Mapping[str, Any]]]] = {"vehicle": {"ardrone": _ARDRONE}}
@@ -110,7 +110,7 @@ class Vehicle(Settings):
         )
 
 
-class Job(Vehicle):
+class CleaningJob(CleaningDrone):
     """What is to be cleaned, and by how many."""
 
     site: Path | None = None

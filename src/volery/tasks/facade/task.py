@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,8 @@ from volery.tasks.facade.deciding.language import program_space
 from volery.tasks.facade.lookahead import prepare_ahead
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.replay import Replay, record
-from volery.tasks.facade.settings import Controller, Job
+from volery.tasks.facade.settings import CleaningJob, FacadeController
 from volery.tasks.facade.trials import prepare, worksite
-from volery.tasks.pictures import Illustrator
 
 _PLANNER = (
     "# A central planner, which knows all the dirt and runs no program. It gives each drone a run of equal\n"
@@ -28,12 +27,18 @@ _PLANNER = (
 )
 
 
-class Facade(Job, Task):
+class Facade(CleaningJob, Task):
     """Clean a building's walls with a fleet that runs one program."""
+
+    adapters: ClassVar[Mapping[str, str]] = {
+        "illustrator": "volery.tasks.facade.pictures:FacadeIllustrator",
+        "physics": "volery.tasks.facade.physics.flight:FacadeInPhysics",
+        "ros": "volery.tasks.facade.ros.launch:launch_description",
+    }
 
     name: str = "facade"
     """Which task."""
-    controller: Controller = Controller()
+    controller: FacadeController = FacadeController()
     """What the genome means. It stays with a controller that is flown on another experiment."""
 
     def space(self) -> ProgramSpace:
@@ -73,11 +78,6 @@ class Facade(Job, Task):
 
     def explain(self, genome: NDArray[Any]) -> str:
         return _PLANNER if self.controller.kind == "planner" else self.space().explain(genome)
-
-    def illustrator(self) -> Illustrator[Any]:
-        from volery.tasks.facade.pictures import FacadeIllustrator
-
-        return FacadeIllustrator(self)
 
     def baselines(self) -> Sequence[str]:
         if self.controller.primitives == "paper":

@@ -16,11 +16,11 @@ from volery.simulation.scenarios import Scenarios
 from volery.sites.model import Fit, Site
 from volery.support.errors import InputError
 from volery.support.limits import MAX_EPISODE_SECONDS
-from volery.tasks.facade import chance
-from volery.tasks.facade.chart import draw_chart, pack
+from volery.tasks.facade import random_draws
 from volery.tasks.facade.episode import fly_all
-from volery.tasks.facade.records import RULES, Chart, Record, Records
-from volery.tasks.facade.settings import Controller, DirtPattern, Job
+from volery.tasks.facade.records import RULES, Record, Records, SiteMap
+from volery.tasks.facade.settings import CleaningJob, DirtPattern, FacadeController
+from volery.tasks.facade.site_map import map_group, pack
 from volery.tasks.facade.world import OUTCOME, World, new_world
 
 DEFAULT_DRONES = 4
@@ -38,17 +38,17 @@ _SECONDS_PER_VISIT = 3.0
 
 @dataclass(frozen=True)
 class Worksite:
-    """A site, with a chart for each of its groups."""
+    """A site, with a map for each of its groups."""
 
     site: Site
-    charts: tuple[Chart, ...]
+    maps: tuple[SiteMap, ...]
     orders: tuple[NDArray[np.int64], ...]
-    """For each chart's cells, their indices in its group's `cells`."""
+    """For each map's cells, their indices in its group's `cells`."""
 
     @classmethod
     def survey(cls, site: Site) -> "Worksite":
-        drawn = [draw_chart(group) for group in site.groups]
-        return cls(site, tuple(chart for chart, _ in drawn), tuple(order for _, order in drawn))
+        drawn = [map_group(group) for group in site.groups]
+        return cls(site, tuple(site_map for site_map, _ in drawn), tuple(order for _, order in drawn))
 
     @cached_property
     def centres(self) -> NDArray[np.float64]:
@@ -85,7 +85,7 @@ def _loaded(path: Path, _version: tuple[int, int], fit: Fit, **options: Any) -> 
     return Worksite.survey(load_site(path, fit, **options))
 
 
-def worksite(job: Job, key: int = 0) -> Worksite:
+def worksite(job: CleaningJob, key: int = 0) -> Worksite:
     """The job's site. Where each scenario has its own, that of this key."""
     if job.site is not None:
         from volery.sites.buildings.reading import located
@@ -103,7 +103,7 @@ def worksite(job: Job, key: int = 0) -> Worksite:
         )
     if job.scene == "two-walls":
         return _two_walls(job.fit(), job.drones or DEFAULT_DRONES, job.surfaces)
-    drones = job.drones or int(chance.fleet_sizes(np.array([key], np.uint64))[0])
+    drones = job.drones or int(random_draws.fleet_sizes(np.array([key], np.uint64))[0])
     return _generated(key, job.fit(), drones, job.surfaces)
 
 
@@ -111,7 +111,7 @@ def worksite(job: Job, key: int = 0) -> Worksite:
 class Shift:
     """The work on one group of buildings, in several scenarios."""
 
-    chart: Chart
+    site_map: SiteMap
     pads: Records
     """(scenarios, drones)"""
     dirt: NDArray[np.float64]
@@ -120,14 +120,14 @@ class Shift:
     @property
     def amounts(self) -> NDArray[np.float64]:
         """(scenarios, cells): the dirt, in whole dirty cells."""
-        return self.dirt * self.chart.places["share"][: self.chart.cells]
+        return self.dirt * self.site_map.places["share"][: self.site_map.cells]
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
     """Scenarios that share a site and a fleet."""
 
-    job: Job
+    job: CleaningJob
     worksite: Worksite
     rules: Record
     keys: NDArray[np.uint64]
@@ -149,7 +149,7 @@ class Trials:
         limits = np.zeros(len(self.keys))
         for shift, group in zip(self.shifts, self.worksite.site.groups, strict=True):
             way_home = group.homeward().mean()
-            work = shift.amounts.sum(axis=1) * job.clean_time + shift.chart.cells * _SECONDS_PER_VISIT
+            work = shift.amounts.sum(axis=1) * job.clean_time + shift.site_map.cells * _SECONDS_PER_VISIT
             sortie = min(job.endurance - 2 * way_home, job.tank or math.inf)
             cycle = sortie + 2 * way_home + job.swap_time
             between_sorties = max(
@@ -172,7 +172,7 @@ class Trials:
         return outcomes
 
     def new_world(self, shift: Shift, journal: int = 0) -> World:
-        return new_world(self.rules, shift.chart.cells, self.job.swap_stations or self.drones, journal)
+        return new_world(self.rules, shift.site_map.cells, self.job.swap_stations or self.drones, journal)
 
     def fly_shift(
         self,
@@ -186,7 +186,7 @@ class Trials:
     ) -> None:
         scenarios = shift.pads, shift.dirt, self.keys
         fly_all(
-            world, space.machine(), shift.chart, self.rules, genomes, *scenarios, outcomes, worker, workers
+            world, space.machine(), shift.site_map, self.rules, genomes, *scenarios, outcomes, worker, workers
         )
 
     def fly(self, space: ProgramSpace, genomes: NDArray[np.int32], compute: Compute) -> Records:
@@ -202,7 +202,7 @@ class Trials:
 
 
 @lru_cache(maxsize=64)
-def _rules(job: Job, controller: Controller, drones: int) -> Record:
+def _rules(job: CleaningJob, controller: FacadeController, drones: int) -> Record:
     derived = {
         "separation": job.fit().separation,
         "clearance": job.fit().clearance,
@@ -220,23 +220,29 @@ def _rules(job: Job, controller: Controller, drones: int) -> Record:
 
 
 def _draw(
-    job: Job, controller: Controller, place: Worksite, keys: NDArray[np.uint64], pattern: DirtPattern
+    job: CleaningJob,
+    controller: FacadeController,
+    place: Worksite,
+    keys: NDArray[np.uint64],
+    pattern: DirtPattern,
 ) -> Trials:
-    dirt = chance.dirt(keys, pattern, place.centres / job.cell_size)
+    dirt = random_draws.dirt(keys, pattern, place.centres / job.cell_size)
     drones = len(place.site.groups[0].pads.position)
     shifts, first = [], 0
-    for group, chart, order in zip(place.site.groups, place.charts, place.orders, strict=True):
+    for group, site_map, order in zip(place.site.groups, place.maps, place.orders, strict=True):
         if job.site is None and job.scene == "two-walls":
-            bases = chance.bases_between_walls(keys, job.fit(), drones, _COLUMNS_PER_DRONE * drones)
+            bases = random_draws.bases_between_walls(keys, job.fit(), drones, _COLUMNS_PER_DRONE * drones)
             pads = pack(bases, bases + (group.pads.gate - group.pads.position), grounded=True)
         else:
             pads = np.tile(pack(group.pads.position, group.pads.gate, grounded=True), (len(keys), 1))
-        shifts.append(Shift(chart, pads, np.ascontiguousarray(dirt[:, first + order])))
-        first += chart.cells
+        shifts.append(Shift(site_map, pads, np.ascontiguousarray(dirt[:, first + order])))
+        first += site_map.cells
     return Trials(job, place, _rules(job, controller, drones), np.array(keys), tuple(shifts))
 
 
-def prepare(job: Job, controller: Controller, scenarios: Scenarios) -> Iterator[tuple[slice, Trials]]:
+def prepare(
+    job: CleaningJob, controller: FacadeController, scenarios: Scenarios
+) -> Iterator[tuple[slice, Trials]]:
     """The scenarios in batches, each with its place among them."""
     if job.site is None and job.scene == "generated":
         for index, (key, number) in enumerate(zip(scenarios.keys, scenarios.numbers, strict=True)):

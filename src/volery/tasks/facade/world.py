@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.tasks.facade.deciding.agent import AGENT
 from volery.tasks.facade.deciding.memory import Memory, new_memory
-from volery.tasks.facade.deciding.mind import MIND
-from volery.tasks.facade.deciding.planner import Plan, new_plan
-from volery.tasks.facade.flight.contact import Sky, new_sky
+from volery.tasks.facade.deciding.planner import Tour, new_tour
+from volery.tasks.facade.flight.contact import CollisionMonitor, new_monitor
 from volery.tasks.facade.flight.traffic import Traffic, new_traffic
 from volery.tasks.facade.journal import ENTRY
 from volery.tasks.facade.records import SLOTS, Record, Records, fields
@@ -56,16 +56,16 @@ class World(NamedTuple):
     bodies: Records
     due: NDArray[np.float64]
     """When each drone must next be attended to; padded to a power of two."""
-    agenda: NDArray[np.int64]
+    event_queue: NDArray[np.int64]
     """A knock-out tree over `due`: node 1 holds the drone that is due first."""
     stations: NDArray[np.float64]
     """When each swap station is next free."""
     journal: Records
-    minds: Records
+    agents: Records
     memory: Memory
-    plan: Plan
+    tour: Tour
     traffic: Traffic
-    sky: Sky
+    monitor: CollisionMonitor
 
 
 def new_world(rules: Record, cells: int, stations: int, journal: int = 0) -> World:
@@ -76,14 +76,14 @@ def new_world(rules: Record, cells: int, stations: int, journal: int = 0) -> Wor
         bodies=np.zeros(drones, BODY),
         due=np.full(seats, np.inf),
         # Any drone below a node will do to start with, since all get a time before the first is taken.
-        agenda=np.array(
+        event_queue=np.array(
             [0] + [(node << seats.bit_length() - node.bit_length()) - seats for node in range(1, 2 * seats)]
         ),
         stations=np.zeros(min(stations, drones)),
         journal=np.zeros(journal, ENTRY),
-        minds=np.zeros(drones, MIND),
+        agents=np.zeros(drones, AGENT),
         memory=new_memory(drones, cells if rules["remembers"] else 1),
-        plan=new_plan(drones, cells if rules["planned"] else 0),
+        tour=new_tour(drones, cells if rules["planned"] else 0),
         traffic=new_traffic(drones),
-        sky=new_sky(drones),
+        monitor=new_monitor(drones),
     )

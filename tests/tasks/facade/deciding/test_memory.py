@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.tasks.facade.fleet import MEMORY, scenarios, two_walls
 from volery.sites.model import NONE
+from volery.tasks.facade.deciding.agent import wake
 from volery.tasks.facade.deciding.memory import found_clean, nearest_open, open_at, open_before, swap_news
-from volery.tasks.facade.deciding.mind import wake
 from volery.tasks.facade.trials import prepare
 
 DRONES = 5
@@ -17,11 +17,13 @@ DRONES = 5
 def test_a_drone_knows_exactly_what_it_found_or_was_told(seed, events):
     random, task = np.random.default_rng(seed), two_walls(DRONES, controller=MEMORY)
     _, trials = next(prepare(task, task.controller, scenarios()))
-    chart, world = trials.shifts[0].chart, trials.new_world(trials.shifts[0])
+    site_map, world = trials.shifts[0].site_map, trials.new_world(trials.shifts[0])
     for drone in range(DRONES):
-        wake(world.minds[drone], world.memory, trials.rules, drone, np.uint64(0))
+        wake(world.agents[drone], world.memory, trials.rules, drone, np.uint64(0))
     clean = [set() for _ in range(DRONES + 1)]
-    for drone, other, cell, meets in random.integers([DRONES, DRONES + 1, chart.cells, 5], size=(events, 4)):
+    for drone, other, cell, meets in random.integers(
+        [DRONES, DRONES + 1, site_map.cells, 5], size=(events, 4)
+    ):
         if meets:
             found_clean(world.memory, drone, cell)
             clean[drone].add(cell)
@@ -30,18 +32,18 @@ def test_a_drone_knows_exactly_what_it_found_or_was_told(seed, events):
             clean[drone] |= clean[other]
             clean[other] |= clean[drone]
 
-    for drone, mind in enumerate(world.minds):
-        cells = sorted(set(range(chart.cells)) - clean[drone])
-        assert [open_at(world.memory, mind, rank, 1) for rank in range(len(cells) + 1)] == [*cells, NONE]
+    for drone, agent in enumerate(world.agents):
+        cells = sorted(set(range(site_map.cells)) - clean[drone])
+        assert [open_at(world.memory, agent, rank, 1) for rank in range(len(cells) + 1)] == [*cells, NONE]
         assert [open_before(world.memory, drone, cell) for cell in cells] == list(range(len(cells)))
 
         here = random.uniform(0, 8, 3)
-        apart = chart.places["position"][cells] - here
+        apart = site_map.places["position"][cells] - here
         seconds = np.maximum(
             np.hypot(*apart.T[:2]) / task.level_speed, abs(apart[:, 2]) / task.vertical_speed
         )
-        mind["anchor"] = random.integers(chart.cells)
+        agent["anchor"] = random.integers(site_map.cells)
         for rank in range(3):
-            nearest = nearest_open(world.memory, chart, trials.rules, mind, tuple(here))
+            nearest = nearest_open(world.memory, site_map, trials.rules, agent, tuple(here))
             assert seconds[cells.index(nearest)] == np.sort(seconds)[rank]
-            mind["taken"][rank], mind["taken_count"] = nearest, rank + 1
+            agent["taken"][rank], agent["taken_count"] = nearest, rank + 1

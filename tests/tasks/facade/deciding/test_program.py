@@ -7,7 +7,7 @@ from tests.tasks.facade.fleet import MEMORY, PAPER, genome, scenarios, two_walls
 from volery.search.gp.interpreter import load
 from volery.sites.model import DOWN, LEFT, NONE, RIGHT
 from volery.support.errors import InputError
-from volery.tasks.facade.deciding.mind import granted, looked, wake
+from volery.tasks.facade.deciding.agent import granted, looked, wake
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE
 from volery.tasks.facade.trials import prepare
@@ -19,23 +19,28 @@ class Drone:
     def __init__(self, controller, sight):
         self.task = two_walls(controller=controller)
         _, trials = next(prepare(self.task, self.task.controller, scenarios()))
-        self.rules, self.chart, self.pad = trials.rules, trials.shifts[0].chart, trials.shifts[0].pads[0, 1]
+        self.rules, self.site_map, self.pad = (
+            trials.rules,
+            trials.shifts[0].site_map,
+            trials.shifts[0].pads[0, 1],
+        )
         world = trials.new_world(trials.shifts[0])
-        self.mind, self.memory = world.minds[1], world.memory
-        wake(self.mind, self.memory, self.rules, 1, np.uint64(0))
-        places = self.chart.places
+        self.agent, self.memory = world.agents[1], world.memory
+        wake(self.agent, self.memory, self.rules, 1, np.uint64(0))
+        places = self.site_map.places
         place = (
-            self.chart.cells + np.flatnonzero((places["slots"][self.chart.cells :] != NONE).all(axis=1))[14]
+            self.site_map.cells
+            + np.flatnonzero((places["slots"][self.site_map.cells :] != NONE).all(axis=1))[14]
         )
         self.vantage = places[place]
-        granted(self.mind, place, NONE)
-        looked(self.mind, self.memory, self.rules, self.vantage, np.array(sight, float))
+        granted(self.agent, place, NONE)
+        looked(self.agent, self.memory, self.rules, self.vantage, np.array(sight, float))
 
     def decides(self, program, battery=1.0):
         machine = self.task.space().machine()
         load(machine, genome(self.task, program))
-        self.mind["steps_back"] = False
-        return decide(machine, self.mind, self.memory, self.chart, self.rules, self.pad, battery)[0]
+        self.agent["steps_back"] = False
+        return decide(machine, self.agent, self.memory, self.site_map, self.rules, self.pad, battery)[0]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +87,7 @@ def test_the_memory_primitives_name_the_cells_that_they_say():
     assert drone.decides("wash(previous_open)") == still_open[still_open.index(own) - 1]
     assert drone.decides("wash(fair_open)") == still_open[int(1.5 * len(still_open) / 4)]
     assert {drone.decides("wash(random_open)") for _ in range(100)} <= set(still_open)
-    assert own in drone.chart.places[drone.decides("look(own_open)")]["slots"]
+    assert own in drone.site_map.places[drone.decides("look(own_open)")]["slots"]
     assert drone.decides("wash(either(cell_in(2, 3), dirtiest))") == view[0]
     for truth in (
         "seen(dirtiest) and not seen(cell_in(2, 3))",
@@ -98,7 +103,7 @@ def test_the_memory_primitives_name_the_cells_that_they_say():
 def test_spare_counts_the_cleaning_and_the_way_home():
     drone = Drone(MEMORY, [0.9, 0, 0, 0, 0, 0])
     way_home = np.linalg.norm(
-        drone.chart.places[drone.vantage["slots"][0]]["position"] - drone.pad["position"]
+        drone.site_map.places[drone.vantage["slots"][0]]["position"] - drone.pad["position"]
     )
     least = (0.9 * 120 + way_home) / 1200
     program = "if spare(dirtiest) < 0 then swap else wash(dirtiest)"

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.tasks.facade.fleet import MEMORY, PAPER, scenarios, two_walls
-from volery.tasks.facade.flight.contact import follow, new_sky, review
+from volery.tasks.facade.flight.contact import follow, new_monitor, review
 from volery.tasks.facade.flight.motion import arrival, extend, position, stand
 from volery.tasks.facade.flight.traffic import (
     GIVE_WAY,
@@ -22,14 +22,18 @@ class Station:
     def __init__(self, drones=4, controller=PAPER):
         task = two_walls(drones, controller=controller)
         _, trials = next(prepare(task, task.controller, scenarios()))
-        self.rules, self.chart, self.pads = trials.rules, trials.shifts[0].chart, trials.shifts[0].pads[0]
+        self.rules, self.site_map, self.pads = (
+            trials.rules,
+            trials.shifts[0].site_map,
+            trials.shifts[0].pads[0],
+        )
         self.traffic = new_traffic(drones)
         for drone in range(drones):
             admit(self.traffic, drone, self.pads[drone])
 
     def ask(self, drone, place, now):
-        target = self.pads[drone] if place == "home" else self.chart.places[place]
-        return request(self.traffic, self.chart.obstacles, self.rules, drone, target, float(now))
+        target = self.pads[drone] if place == "home" else self.site_map.places[place]
+        return request(self.traffic, self.site_map.obstacles, self.rules, drone, target, float(now))
 
     def flight(self, drone):
         return self.traffic.grants[drone]["flight"]
@@ -53,10 +57,10 @@ def test_a_held_place_is_refused_until_its_holder_is_granted_another():
 def test_a_place_that_would_shut_another_drone_in_is_refused():
     station = Station()
     station.ask(0, 4, 0)
-    places, cell = station.chart.places, station.chart.places[4]
+    places, cell = station.site_map.places, station.site_map.places[4]
     behind = (
-        station.chart.cells
-        + np.linalg.norm(places["position"][station.chart.cells :] - cell["gate"], axis=1).argmin()
+        station.site_map.cells
+        + np.linalg.norm(places["position"][station.site_map.cells :] - cell["gate"], axis=1).argmin()
     )
     assert np.linalg.norm(places[behind]["position"] - cell["position"]) > 0.9
     assert station.ask(1, behind, 100) == REFUSED
@@ -67,7 +71,7 @@ def test_a_drone_passes_further_out_than_one_in_its_row():
     station.ask(0, 2, 0), station.ask(1, 5, 0)
     assert station.ask(0, 8, 100) == GRANTED
     assert station.path(0, 100)[:, :2].min(axis=1).max() >= 1.5 + 0.57 - 1e-3
-    assert station.path(0, 100)[-1] == pytest.approx(station.chart.places[8]["position"])
+    assert station.path(0, 100)[-1] == pytest.approx(station.site_map.places[8]["position"])
 
 
 def test_drones_that_want_each_others_places_do_not_wait_for_ever():
@@ -108,7 +112,7 @@ def test_a_long_wait_is_booked_only_if_the_battery_covers_it(now, reply):
     station.ask(1, "home", now + 30)
     assert [station.ask(0, 5, now + pause) for pause in range(5)] == [REFUSED] * 4 + [reply]
     assert station.path(0, now)[-1] == pytest.approx(
-        station.chart.places[5 if reply == GRANTED else 2]["position"]
+        station.site_map.places[5 if reply == GRANTED else 2]["position"]
     )
 
 
@@ -141,11 +145,11 @@ def test_a_loiterer_gives_way_only_if_it_holds_another_up():
     ids=["head on", "just past", "crossing", "crossing later", "wall", "just off the wall"],
 )
 def test_contact_is_found_to_the_centimetre(legs, touch):
-    station, sky = Station(), new_sky(4)
+    station, monitor = Station(), new_monitor(4)
     for drone, (start, end) in enumerate(legs):
         flight = station.flight(drone)
         stand(flight, tuple(map(float, start)), 0.0)
         extend(flight, station.rules, tuple(map(float, end)))
-        follow(sky, drone, flight)
-    review(sky, station.chart.obstacles, station.rules, 0, arrival(station.flight(0)) + 5)
-    assert sky.tracks["crashed"][0] == touch
+        follow(monitor, drone, flight)
+    review(monitor, station.site_map.obstacles, station.rules, 0, arrival(station.flight(0)) + 5)
+    assert monitor.tracks["crashed"][0] == touch

@@ -154,8 +154,8 @@ def test_news_is_read_only_within_radio_range_or_by_way_of_a_base(fleet):
     flight = fleet(drones=3, radio_range=10)
     job, genome = flight.roles["drone0"]._job, flight.candidate.genome
     worker, near, far = (Knowledge(job, genome, drone) for drone in range(3))
-    for cell in range(job.chart.cells):
-        worker.mind["place"] = cell
+    for cell in range(job.site_map.cells):
+        worker.agent["place"] = cell
         worker.cleaned(1.0, 0.0)
     for listener, place in ((near, (9.0, 0.0, 0.0)), (far, (11.0, 0.0, 0.0))):
         worker.hear(0.0, (0.0, 0.0, 0.0), listener.news(0.0, place, at_base=False))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from volery.engine.jit import jit, trailing_zeros
 from volery.sites.model import NONE, Point
 from volery.tasks.facade.flight.geometry import highest, lowest, point
-from volery.tasks.facade.records import Chart, Record
+from volery.tasks.facade.records import Record, SiteMap
 
 TILE = 16
 """Cells in a leaf of the tree."""
@@ -103,11 +103,11 @@ def swap_news(memory: Memory, one: int, other: int) -> None:
 
 
 @jit(inline=True, allocates=False)
-def is_taken(mind: Record, cell: int) -> bool:
+def is_taken(agent: Record, cell: int) -> bool:
     """Whether the drone has been told that another is at this cell, or has just been refused it."""
     taken = False
-    for index in range(mind.taken_count):
-        taken |= mind.taken[index] == cell
+    for index in range(agent.taken_count):
+        taken |= agent.taken[index] == cell
     return taken
 
 
@@ -125,9 +125,9 @@ def open_before(memory: Memory, drone: int, cell: int) -> int:
 
 
 @jit(allocates=False)
-def open_at(memory: Memory, mind: Record, rank: int, step: int) -> int:
+def open_at(memory: Memory, agent: Record, rank: int, step: int) -> int:
     """The open cell of this rank in the sweep or, if it is taken, the next by `step`; or `NONE`."""
-    leaves, counts = memory.open_bits.shape[1], memory.open_counts[mind.drone]
+    leaves, counts = memory.open_bits.shape[1], memory.open_counts[agent.drone]
     while 0 <= rank < counts[1]:
         node, left = 1, rank
         while node < leaves:
@@ -138,8 +138,8 @@ def open_at(memory: Memory, mind: Record, rank: int, step: int) -> int:
         cell = (node - leaves) * TILE - 1
         while left >= 0:
             cell += 1
-            left -= is_open(memory, mind.drone, cell)
-        if not is_taken(mind, cell):
+            left -= is_open(memory, agent.drone, cell)
+        if not is_taken(agent, cell):
             return cell
         rank += step
     return NONE
@@ -160,33 +160,33 @@ def _effort_to_box(here: Point, boxes: NDArray[np.float64], node: int, steepness
 
 
 @jit(allocates=False)
-def nearest_open(memory: Memory, chart: Chart, rules: Record, mind: Record, here: Point) -> int:
+def nearest_open(memory: Memory, site_map: SiteMap, rules: Record, agent: Record, here: Point) -> int:
     """The open cell, not taken, that a straight flight would reach soonest; or `NONE`."""
-    bits, counts = memory.open_bits[mind.drone], memory.open_counts[mind.drone]
+    bits, counts = memory.open_bits[agent.drone], memory.open_counts[agent.drone]
     leaves, steepness = len(bits), rules.level_speed / rules.vertical_speed
     best, least = NONE, math.inf
     # From the leaf of the last cell aimed at, up through each sibling: the first finds rule out most of the rest.
-    climber = leaves + max(mind.anchor, 0) // TILE
-    mind.stack[0], depth = climber, 1
+    climber = leaves + max(agent.anchor, 0) // TILE
+    agent.stack[0], depth = climber, 1
     while depth or climber > 1:
         if depth:
             depth -= 1
-            node = mind.stack[np.uint64(depth)]
+            node = agent.stack[np.uint64(depth)]
         else:
             node, climber = climber ^ 1, climber >> 1
-        if not counts[np.uint64(node)] or _effort_to_box(here, chart.bounds, node, steepness) >= least:
+        if not counts[np.uint64(node)] or _effort_to_box(here, site_map.bounds, node, steepness) >= least:
             continue
         if node < leaves:
-            left = _effort_to_box(here, chart.bounds, 2 * node, steepness)
-            nearer = 2 * node + (_effort_to_box(here, chart.bounds, 2 * node + 1, steepness) < left)
-            mind.stack[np.uint64(depth)], mind.stack[np.uint64(depth + 1)] = nearer ^ 1, nearer
+            left = _effort_to_box(here, site_map.bounds, 2 * node, steepness)
+            nearer = 2 * node + (_effort_to_box(here, site_map.bounds, 2 * node + 1, steepness) < left)
+            agent.stack[np.uint64(depth)], agent.stack[np.uint64(depth + 1)] = nearer ^ 1, nearer
             depth += 2
             continue
         remaining = np.int64(bits[node - leaves])
         while remaining:
             cell = (node - leaves) * TILE + trailing_zeros(remaining)
             remaining &= remaining - 1
-            effort = _effort(here, point(chart.places[np.uint64(cell)].position), steepness)
-            if effort < least and not is_taken(mind, cell):
+            effort = _effort(here, point(site_map.places[np.uint64(cell)].position), steepness)
+            if effort < least and not is_taken(agent, cell):
                 best, least = cell, effort
     return best

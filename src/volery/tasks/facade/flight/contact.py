@@ -28,13 +28,13 @@ _FINEST_STEP = 0.005
 """Seconds. A touch that is shorter than this can be missed."""
 
 
-class Sky(NamedTuple):
+class CollisionMonitor(NamedTuple):
     tracks: Records
     boxes: Boxes
 
 
-def new_sky(drones: int) -> Sky:
-    return Sky(np.zeros(drones, TRACK), new_boxes(drones))
+def new_monitor(drones: int) -> CollisionMonitor:
+    return CollisionMonitor(np.zeros(drones, TRACK), new_boxes(drones))
 
 
 @jit(inline=True, allocates=False)
@@ -67,36 +67,38 @@ def _touch(mine: Record, theirs: Record, rules: Record, now: float) -> bool:
 
 
 @jit(inline=True, allocates=False)
-def review(sky: Sky, obstacles: Obstacles, rules: Record, drone: int, now: float) -> None:
+def review(monitor: CollisionMonitor, obstacles: Obstacles, rules: Record, drone: int, now: float) -> None:
     """Search a drone's flight up to `now` for contact. Call it before the flight is replaced."""
-    track = sky.tracks[drone]
+    track = monitor.tracks[drone]
     flight = track.flight
     for leg in range(1, flight.last):
         start, end = flight.knots[leg], flight.knots[leg + 1]
         if start.time < now and not is_clear(obstacles, spot(start), spot(end), rules.diameter / 2):
             track.crashed = True
     low, high = extent(flight)
-    for index in range(overlapping(sky.boxes, drone, low, high, rules.diameter)):
-        other = sky.tracks[sky.boxes.found[index]]
+    for index in range(overlapping(monitor.boxes, drone, low, high, rules.diameter)):
+        other = monitor.tracks[monitor.boxes.found[index]]
         if _touch(flight, other.flight, rules, now):
             track.crashed = other.crashed = True
 
 
 @jit(inline=True, allocates=False)
-def follow(sky: Sky, drone: int, flight: Record) -> None:
+def follow(monitor: CollisionMonitor, drone: int, flight: Record) -> None:
     """Have a drone fly this flight."""
-    copy_flight(flight, sky.tracks[drone].flight)
+    copy_flight(flight, monitor.tracks[drone].flight)
     low, high = extent(flight)
-    set_box(sky.boxes, drone, low, high)
+    set_box(monitor.boxes, drone, low, high)
 
 
 @jit(allocates=False)
-def in_earshot(sky: Sky, rules: Record, drone: int, now: float) -> int:
-    """List in `sky.boxes.found` the drones within radio range of one, and return their number."""
-    here = position(sky.tracks[drone].flight, rules.lag, now)
-    found, count = sky.boxes.found, 0
-    for index in range(overlapping(sky.boxes, drone, here, here, rules.radio_range)):
+def in_earshot(monitor: CollisionMonitor, rules: Record, drone: int, now: float) -> int:
+    """List in `monitor.boxes.found` the drones within radio range of one, and return their number."""
+    here = position(monitor.tracks[drone].flight, rules.lag, now)
+    found, count = monitor.boxes.found, 0
+    for index in range(overlapping(monitor.boxes, drone, here, here, rules.radio_range)):
         found[count] = found[index]
-        there = position(sky.tracks[found[index]].flight, rules.lag, now)
-        count += apart_squared(here, there) <= rules.radio_range**2 and not sky.tracks[found[index]].silent
+        there = position(monitor.tracks[found[index]].flight, rules.lag, now)
+        count += (
+            apart_squared(here, there) <= rules.radio_range**2 and not monitor.tracks[found[index]].silent
+        )
     return count

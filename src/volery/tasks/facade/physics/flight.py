@@ -82,7 +82,7 @@ class FacadeInPhysics:
         pads = live.pads["position"]
         setpoints, still_air = np.zeros((len(pads), 4)), np.zeros(pads.shape)
         touched = np.zeros(len(pads), bool)
-        with self.backend(facade_scene(self.task, shift.chart, pads)) as physics:
+        with self.backend(facade_scene(self.task, shift.site_map, pads)) as physics:
             for tick in itertools.count():
                 now, positions = tick * SAMPLE_SECONDS, physics.bodies[:, POSITION]
                 if np.count_nonzero(physics.touching):

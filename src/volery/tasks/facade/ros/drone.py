@@ -16,7 +16,7 @@ from volery.deploy.ros.frames import ZERO, Vector
 from volery.deploy.ros.roles import Role
 from volery.deploy.ros.settings import topic
 from volery.sites.model import NONE
-from volery.tasks.facade.deciding.mind import granted, landed, refused, stayed
+from volery.tasks.facade.deciding.agent import granted, landed, refused, stayed
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
 from volery.tasks.facade.flight.motion import FLIGHT, arrival, position, stand
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED
@@ -166,11 +166,11 @@ class Cleaner(Role):
         flown = max(self.bus.now - self._took_off, 0.0)
         battery = min(1 - flown / self._rules["endurance"], self._charge)
         place, aim = knowledge.decide(self.bus.now, self._position, battery)
-        if self._dry and 0 <= place < self._job.chart.cells:
+        if self._dry and 0 <= place < self._job.site_map.cells:
             place, aim = BASE, NONE
         reply = GRANTED
         if place in (NONE, knowledge.place):
-            stayed(knowledge.mind)
+            stayed(knowledge.agent)
             reply = yield from self._ask(NONE)
         while True:
             place, aim = (BASE, NONE) if reply == GIVE_WAY else (place, aim)
@@ -193,13 +193,13 @@ class Cleaner(Role):
 
     def _go(self, place: int, aim: int) -> Steps[int]:
         if (reply := (yield from self._ask(place))) != GRANTED:
-            refused(self._knowledge.mind, aim)
+            refused(self._knowledge.agent, aim)
             return reply
         assert self._grant is not None and self._grant.knots
         *_, (_, *end) = knots = self._grant.knots
         self._flight["last"] = len(knots) - 1
         self._flight["knots"][: len(knots) + 1] = [*knots, (math.inf, *end)]
-        granted(self._knowledge.mind, place, aim)
+        granted(self._knowledge.agent, place, aim)
         self._told_at = -math.inf
         return reply
 
@@ -219,15 +219,15 @@ class Cleaner(Role):
             yield
         if landing:
             self._took_off = math.inf
-            landed(self._knowledge.mind)
+            landed(self._knowledge.agent)
 
     def _work(self) -> Steps[None]:
-        knowledge, chart = self._knowledge, self._job.chart
+        knowledge, site_map = self._knowledge, self._job.site_map
         if knowledge.place == BASE:
             yield from self._run("swap", [], 0, math.inf)
             self._dry = False
-        elif knowledge.place < chart.cells:
-            seconds = chart.places["share"][knowledge.place] * self._rules["clean_time"]
+        elif knowledge.place < site_map.cells:
+            seconds = site_map.places["share"][knowledge.place] * self._rules["clean_time"]
             before, after = yield from self._run("clean", [knowledge.place], 2, seconds)
             knowledge.cleaned(before, after)
             self._dry = after > 0

@@ -11,7 +11,7 @@ from volery.deploy.ros.settings import Ros
 from volery.simulation.scenarios import Scenarios
 from volery.sites.model import Cells
 from volery.support.errors import InputError
-from volery.tasks.facade.records import Chart, Record, Records
+from volery.tasks.facade.records import Record, Records, SiteMap
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Trials, prepare
 
@@ -53,8 +53,8 @@ class Job:
         return self.trials.rules
 
     @property
-    def chart(self) -> Chart:
-        return self.trials.shifts[self.group].chart
+    def site_map(self) -> SiteMap:
+        return self.trials.shifts[self.group].site_map
 
     @property
     def pads(self) -> Records:
@@ -67,7 +67,7 @@ class Job:
 
     @property
     def order(self) -> NDArray[np.int64]:
-        """For each of the chart's cells, its number in `cells`."""
+        """For each of the site map's cells, its number in `cells`."""
         return self.trials.worksite.orders[self.group]
 
     def origin(self, drone: int) -> NDArray[np.float64]:
@@ -77,6 +77,6 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """To a centimetre, so that machines which round differently still agree."""
-        places = np.vstack([self.chart.places["position"], self.pads["position"]])
+        places = np.vstack([self.site_map.places["position"], self.pads["position"]])
         numbers = np.concatenate([places.ravel(), self.rules.tolist()])
         return hashlib.sha256((np.round(numbers * 100 + 0.123) + 0.0).tobytes()).hexdigest()[:12]

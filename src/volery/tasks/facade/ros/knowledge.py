@@ -1,4 +1,4 @@
-"""One drone's mind and memory, with mirrors of the others', which their news keeps up to date."""
+"""One drone's state and memory, with mirrors of the others', which their news keeps up to date."""
 
 import math
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from volery.deploy.ros.frames import Vector
 from volery.search.gp.interpreter import load
 from volery.sites.model import NONE
-from volery.tasks.facade.deciding import mind as minds
+from volery.tasks.facade.deciding import agent as agents
 from volery.tasks.facade.deciding.memory import new_memory, swap_news
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE, SLOTS
@@ -27,13 +27,13 @@ class Knowledge:
     def __init__(self, job: Job, genome: NDArray[Any], drone: int) -> None:
         self._job, self._drone, self._rules = job, drone, job.rules
         drones, self._remembers = job.trials.drones, bool(job.rules["remembers"])
-        self._minds = np.zeros(drones, minds.MIND)
-        self._memory = new_memory(drones, job.chart.cells if self._remembers else 1)
+        self._agents = np.zeros(drones, agents.AGENT)
+        self._memory = new_memory(drones, job.site_map.cells if self._remembers else 1)
         for each, seed in enumerate(
             np.random.SeedSequence(int(job.trials.keys[0])).generate_state(drones, "u8")
         ):
-            minds.wake(self._minds[each], self._memory, self._rules, each, seed)
-        self.mind = self._minds[drone]
+            agents.wake(self._agents[each], self._memory, self._rules, each, seed)
+        self.agent = self._agents[drone]
         self._machine = job.task.space().machine()
         load(self._machine, np.array(genome, np.int32))
         self._stored = [0] * drones
@@ -41,7 +41,7 @@ class Knowledge:
 
     @property
     def place(self) -> int:
-        return int(self.mind["place"])
+        return int(self.agent["place"])
 
     @property
     def all_clean(self) -> bool:
@@ -51,23 +51,23 @@ class Knowledge:
         """The place to ask for, and the cell that the drone is after."""
         if self._remembers:
             near = [news.drone for news in self._recent(now) if self._in_range(position, news)]
-            minds.confer(self._minds, self._memory, self._drone, np.array(near, np.int64))
+            agents.confer(self._agents, self._memory, self._drone, np.array(near, np.int64))
         job = self._job
         return decide(
-            self._machine, self.mind, self._memory, job.chart, self._rules, job.pads[self._drone], battery
+            self._machine, self.agent, self._memory, job.site_map, self._rules, job.pads[self._drone], battery
         )
 
     def view(self) -> list[int]:
         """The cells that are seen from its vantage point."""
-        return [int(cell) for cell in self._job.chart.places["slots"][self.place] if cell != NONE]
+        return [int(cell) for cell in self._job.site_map.places["slots"][self.place] if cell != NONE]
 
     def looked(self, dirt: Sequence[float]) -> None:
-        vantage, sight = self._job.chart.places[self.place], np.zeros(SLOTS)
+        vantage, sight = self._job.site_map.places[self.place], np.zeros(SLOTS)
         sight[vantage["slots"] != NONE] = dirt
-        minds.looked(self.mind, self._memory, self._rules, vantage, sight)
+        agents.looked(self.agent, self._memory, self._rules, vantage, sight)
 
     def cleaned(self, before: float, after: float) -> None:
-        minds.cleaned(self.mind, self._memory, self._rules, before, after)
+        agents.cleaned(self.agent, self._memory, self._rules, before, after)
 
     def news(self, now: float, position: Vector, at_base: bool) -> News:
         heard = self._memory.heard[self._drone]
@@ -78,7 +78,7 @@ class Knowledge:
             drone=self._drone,
             position=position,
             at_base=at_base,
-            aim=int(self.mind["aim"]),
+            aim=int(self.agent["aim"]),
             heard=heard.tolist(),
             stored=self._stored,
             first=first,
@@ -98,7 +98,7 @@ class Knowledge:
             logs[news.drone, stored:end], self._stored[news.drone] = news.log[stored - news.first :], end
         self._stored[self._drone] = int(heard[self._drone, self._drone])
         heard[news.drone] = np.minimum(news.heard, self._stored)
-        self._minds["aim"][news.drone] = news.aim
+        self._agents["aim"][news.drone] = news.aim
         if news.at_base:
             heard[drones] = np.maximum(heard[drones], heard[news.drone])
         if self._in_range(position, news):
@@ -115,12 +115,12 @@ def warm_up(job: Job, genome: NDArray[Any]) -> None:
     """Load the machine code now, and not at the first decision in the air."""
     spare = Knowledge(job, genome, 0)
     spare.decide(0.0, (0.0, 0.0, 0.0), 1.0)
-    minds.stayed(spare.mind)
-    minds.refused(spare.mind, NONE)
-    minds.granted(spare.mind, job.chart.cells, NONE)
+    agents.stayed(spare.agent)
+    agents.refused(spare.agent, NONE)
+    agents.granted(spare.agent, job.site_map.cells, NONE)
     spare.looked([1.0] * len(spare.view()))
-    minds.granted(spare.mind, 0, 0)
+    agents.granted(spare.agent, 0, 0)
     spare.cleaned(1.0, 1.0)
-    minds.granted(spare.mind, BASE, NONE)
-    minds.landed(spare.mind)
+    agents.granted(spare.agent, BASE, NONE)
+    agents.landed(spare.agent)
     swap_news(spare._memory, 0, 0)

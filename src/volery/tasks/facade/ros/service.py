@@ -108,10 +108,10 @@ class Service(Role):
         client.answered, client.answer = asked.number, REFUSED
         if asked.place == NONE:
             client.answer = loiter(self._traffic, drone)
-        elif asked.place == BASE or 0 <= asked.place < len(job.chart.places):
-            place = job.pads[drone] if asked.place == BASE else job.chart.places[asked.place]
+        elif asked.place == BASE or 0 <= asked.place < len(job.site_map.places):
+            place = job.pads[drone] if asked.place == BASE else job.site_map.places[asked.place]
             start = self._time + _HEAD_START
-            client.answer = request(self._traffic, job.chart.obstacles, job.rules, drone, place, start)
+            client.answer = request(self._traffic, job.site_map.obstacles, job.rules, drone, place, start)
             client.down &= bool(self._traffic.grants[drone]["place"]["grounded"])
 
     def _tell(self, drone: int, client: _Client) -> None:
@@ -134,5 +134,5 @@ def warm_up(job: Job) -> None:
     traffic = new_traffic(1)
     admit(traffic, 0, job.pads[0])
     loiter(traffic, 0)
-    request(traffic, job.chart.obstacles, job.rules, 0, job.chart.places[0], 0.0)
+    request(traffic, job.site_map.obstacles, job.rules, 0, job.site_map.places[0], 0.0)
     position(flight := traffic.grants[0]["flight"], job.rules["lag"], arrival(flight))

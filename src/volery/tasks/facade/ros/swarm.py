@@ -110,7 +110,7 @@ class FacadeSwarm(Swarm):
         self._positions[down, 2], self._velocities[down] = self._pads[down, 2], 0.0
         self._least_gap = pdist(self._positions).min(initial=self._least_gap)
         for place in map(tuple, self._positions.tolist()):
-            self._touched |= not is_clear(self._job.chart.obstacles, place, place, rules["diameter"] / 2)
+            self._touched |= not is_clear(self._job.site_map.obstacles, place, place, rules["diameter"] / 2)
 
     def _work(self, drone: int, errand: Errand, grounded: bool) -> bool:
         """A tick of an errand, if the drone is really there. Returns whether it is done."""

@@ -15,7 +15,7 @@ _TREE_DEPTH = 24
 _LUCK_WEIGHT = 0.1
 """How much the last cell counts in `luck`."""
 
-MIND = fields(
+AGENT = fields(
     drone=int,
     random=np.uint64,
     place=int,  # Where it is, or is flying to.
@@ -37,87 +37,87 @@ MIND = fields(
 
 
 @jit(inline=True, allocates=False)
-def landed(mind: Record) -> None:
-    mind.vantage = NONE
+def landed(agent: Record) -> None:
+    agent.vantage = NONE
     for slot in range(SLOTS):
-        mind.slots[slot] = NONE
+        agent.slots[slot] = NONE
 
 
 @jit(allocates=False)
-def wake(mind: Record, memory: Memory, rules: Record, drone: int, seed: np.uint64) -> None:
+def wake(agent: Record, memory: Memory, rules: Record, drone: int, seed: np.uint64) -> None:
     """Start a drone on its base, knowing nothing."""
-    mind.drone, mind.random, mind.place, mind.aim, mind.luck = drone, seed, BASE, NONE, 0.5
-    mind.anchor, mind.steps_back, mind.scatters = NONE, False, False
-    mind.refused_count = mind.taken_count = 0
-    landed(mind)
+    agent.drone, agent.random, agent.place, agent.aim, agent.luck = drone, seed, BASE, NONE, 0.5
+    agent.anchor, agent.steps_back, agent.scatters = NONE, False, False
+    agent.refused_count = agent.taken_count = 0
+    landed(agent)
     if rules.remembers:
         forget(memory, drone)
 
 
 @jit(allocates=False)
-def _met(mind: Record, memory: Memory, cell: int, was_dirty: bool, is_dirty: bool) -> None:
-    if is_open(memory, mind.drone, cell):
-        mind.luck += _LUCK_WEIGHT * (was_dirty - mind.luck)
+def _met(agent: Record, memory: Memory, cell: int, was_dirty: bool, is_dirty: bool) -> None:
+    if is_open(memory, agent.drone, cell):
+        agent.luck += _LUCK_WEIGHT * (was_dirty - agent.luck)
         if not is_dirty:
-            found_clean(memory, mind.drone, cell)
+            found_clean(memory, agent.drone, cell)
 
 
 @jit(inline=True, allocates=False)
-def looked(mind: Record, memory: Memory, rules: Record, vantage: Record, dirt: NDArray[np.float64]) -> None:
+def looked(agent: Record, memory: Memory, rules: Record, vantage: Record, dirt: NDArray[np.float64]) -> None:
     """The drone has reached its vantage point, and sees this dirt in each slot of the view."""
-    mind.vantage = mind.place
+    agent.vantage = agent.place
     for slot in range(SLOTS):
-        mind.slots[slot], mind.seen[slot] = vantage.slots[slot], dirt[slot]
-        cell = mind.slots[slot]
+        agent.slots[slot], agent.seen[slot] = vantage.slots[slot], dirt[slot]
+        cell = agent.slots[slot]
         if rules.remembers and cell != NONE:
-            _met(mind, memory, cell, dirt[slot] > 0, dirt[slot] > 0)
+            _met(agent, memory, cell, dirt[slot] > 0, dirt[slot] > 0)
 
 
 @jit(inline=True, allocates=False)
-def cleaned(mind: Record, memory: Memory, rules: Record, before: float, after: float) -> None:
+def cleaned(agent: Record, memory: Memory, rules: Record, before: float, after: float) -> None:
     """The drone has stopped work on its cell, which had this dirt before and after."""
     for slot in range(SLOTS):
-        if mind.slots[slot] == mind.place:
-            mind.seen[slot] = after
+        if agent.slots[slot] == agent.place:
+            agent.seen[slot] = after
     if rules.remembers:
-        _met(mind, memory, mind.place, before > 0, after > 0)
+        _met(agent, memory, agent.place, before > 0, after > 0)
 
 
 @jit(inline=True, allocates=False)
-def _avoid(mind: Record, cell: int) -> None:
-    if cell != NONE and mind.taken_count < _MOST_TAKEN:
-        mind.taken[mind.taken_count] = cell
-        mind.taken_count += 1
+def _avoid(agent: Record, cell: int) -> None:
+    if cell != NONE and agent.taken_count < _MOST_TAKEN:
+        agent.taken[agent.taken_count] = cell
+        agent.taken_count += 1
 
 
 @jit(inline=True, allocates=False)
-def confer(minds: Records, memory: Memory, drone: int, in_range: NDArray[np.int64]) -> None:
+def confer(agents: Records, memory: Memory, drone: int, in_range: NDArray[np.int64]) -> None:
     """Talk to the drones within radio range and, at the base, read and add to the notice board."""
-    mind = minds[drone]
-    mind.aim, mind.taken_count, mind.crowd = NONE, mind.refused_count, len(in_range)
-    if mind.place == BASE:
-        swap_news(memory, drone, len(minds))
+    agent = agents[drone]
+    agent.aim, agent.taken_count, agent.crowd = NONE, agent.refused_count, len(in_range)
+    if agent.place == BASE:
+        swap_news(memory, drone, len(agents))
     for other in in_range:
         swap_news(memory, drone, other)
-        _avoid(mind, minds[other].aim)
+        _avoid(agent, agents[other].aim)
 
 
 @jit(inline=True, allocates=False)
-def granted(mind: Record, place: int, aim: int) -> None:
-    mind.place, mind.aim, mind.refused_count = place, aim, 0
-    mind.anchor = mind.anchor if aim == NONE else aim
-    mind.scatters &= place == BASE
+def granted(agent: Record, place: int, aim: int) -> None:
+    agent.place, agent.aim, agent.refused_count = place, aim, 0
+    agent.anchor = agent.anchor if aim == NONE else aim
+    agent.scatters &= place == BASE
 
 
 @jit(inline=True, allocates=False)
-def stayed(mind: Record) -> None:
+def stayed(agent: Record) -> None:
     """The drone found nothing better to do than to stay, so cells that were refused are worth another try."""
-    mind.refused_count = 0
+    agent.refused_count = 0
 
 
 @jit(inline=True, allocates=False)
-def refused(mind: Record, aim: int) -> None:
+def refused(agent: Record, aim: int) -> None:
     # The list starts afresh when it is long, or a cell that is free again would be shunned for good.
-    mind.taken_count = mind.refused_count % SLOTS
-    _avoid(mind, aim)
-    mind.refused_count = mind.taken_count
+    agent.taken_count = agent.refused_count % SLOTS
+    _avoid(agent, aim)
+    agent.refused_count = agent.taken_count

@@ -1,11 +1,11 @@
-"""From a site's group to the chart that drones fly by, with its cells in the order of one sweep."""
+"""From a site's group to the map that drones fly by, with its cells in the order of one sweep."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from volery.sites.model import NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group
 from volery.tasks.facade.deciding.memory import TILE, leaves_for
-from volery.tasks.facade.records import PLACE, SLOTS, Chart, Records
+from volery.tasks.facade.records import PLACE, SLOTS, Records, SiteMap
 
 
 def sweep(cells: Cells) -> NDArray[np.int64]:
@@ -51,8 +51,8 @@ def _bounds(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.vstack([levels[0], *levels])
 
 
-def draw_chart(group: Group) -> tuple[Chart, NDArray[np.int64]]:
-    """The chart, and for each of its cells the index in `group.cells`."""
+def map_group(group: Group) -> tuple[SiteMap, NDArray[np.int64]]:
+    """The map, and for each of its cells the index in `group.cells`."""
     order = sweep(group.cells)
     count = len(order)
     cells, vantages = (pack(places.position, places.gate) for places in (group.cells, group.vantages))
@@ -64,4 +64,6 @@ def draw_chart(group: Group) -> tuple[Chart, NDArray[np.int64]]:
     places = np.concatenate([cells[order], vantages], dtype=PLACE)
     # A user's base may stand higher than every roof.
     ceiling = max(group.obstacles.skyline["top"][1] + group.obstacles.open_air, group.pads.gate[:, 2].max())
-    return Chart(places, count, _bounds(group.cells.position[order]), group.obstacles, float(ceiling)), order
+    return SiteMap(
+        places, count, _bounds(group.cells.position[order]), group.obstacles, float(ceiling)
+    ), order
