@@ -96,7 +96,7 @@ def flying_seconds(starts, ends, fit):
 def check_random(folder, seed, fit, drones):
     blocks = random_blocks(seed, fit.cell / WASHER.cell)
     site = load_site(write_blocks(folder / "site.geojson", blocks), fit, drones=drones)
-    shift = UTM - site.estate.origin[:2]
+    shift = UTM - site.geometry.origin[:2]
     assert site.groups
     check(site, [(affinity.translate(plan, *shift), *rest) for plan, *rest in blocks], fit, drones)
 
@@ -108,7 +108,7 @@ def test_random_footprints(tmp_path_factory, seed, fit, drones):
 
 
 def blocks_of(site):
-    return [(b.outline, b.top, b.bottom) for building in site.estate.buildings for b in building.blocks]
+    return [(b.outline, b.top, b.bottom) for building in site.geometry.buildings for b in building.blocks]
 
 
 @pytest.mark.parametrize("number", [0, 1, 2, 2**64 - 1])

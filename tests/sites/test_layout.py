@@ -164,9 +164,9 @@ def test_generated_sites_vary_and_repeat():
     sites = [generated_site(number, WASHER, drones=2) for number in range(40)]
     cells = [len(site.groups[0].cells.share) for site in sites]
     assert 120 < min(cells) < 300 < 900 < max(cells) < 1700
-    assert {len(site.estate.buildings) for site in sites} >= {1, 2, 3}
+    assert {len(site.geometry.buildings) for site in sites} >= {1, 2, 3}
     assert any("party_wall" in site.excluded for site in sites)
-    assert any(block.outline.interiors for site in sites for block in site.estate.buildings[0].blocks)
+    assert any(block.outline.interiors for site in sites for block in site.geometry.buildings[0].blocks)
     assert all(site.cleanable_glass_area > 0 for site in sites)
     assert np.array_equal(
         generated_site(7, WASHER, drones=2).groups[0].cells.gate, sites[7].groups[0].cells.gate

@@ -20,7 +20,7 @@ _SLOTS_PER_CELL = 4
 
 
 def lay_out(
-    estate: SiteGeometry,
+    geometry: SiteGeometry,
     fit: Fit,
     *,
     drones: int,
@@ -33,18 +33,18 @@ def lay_out(
 
     `together` keeps even far-apart buildings in one group; `round_corners` links the walls' vantage points.
     """
-    if not (wanted := [building for building in estate.buildings if building.walls]):
-        raise InputError(f"{estate.name}: its buildings have no walls")
+    if not (wanted := [building for building in geometry.buildings if building.walls]):
+        raise InputError(f"{geometry.name}: its buildings have no walls")
     groups = group_buildings(wanted, fit, together=together or bool(bases))
     grids = [Grid.over([wall for building in group for wall in building.walls], fit.cell) for group in groups]
     if (slots := sum(np.ceil(grid.size).prod(axis=1).sum() for grid in grids)) > _SLOTS_PER_CELL * MAX_CELLS:
-        raise too_many_cells(estate.name, slots, fit)
+        raise too_many_cells(geometry.name, slots, fit)
     tiled = [Tiles.of(group, grid, surfaces) for group, grid in zip(groups, grids, strict=True)]
     if (cells := sum(len(tiles.wall) for tiles in tiled)) > MAX_CELLS:
-        raise too_many_cells(estate.name, cells, fit)
+        raise too_many_cells(geometry.name, cells, fit)
 
-    obstacles = index_obstacles(estate.buildings, fit)
-    ground = Ground(estate.buildings, fit)
+    obstacles = index_obstacles(geometry.buildings, fit)
+    ground = Ground(geometry.buildings, fit)
     surveyor = Surveyor(fit, obstacles, ground, drones, ground.placed(bases, drones), round_corners)
     surveyed, fates = zip(*map(surveyor.survey, tiled), strict=True)
 
@@ -64,7 +64,7 @@ def lay_out(
         cleanable_glass_area=float(cleanable[1]),
         excluded_glass=glass,
         left_out=tuple(lost for pair in zip(tiled, fates, strict=True) for lost in _left_out(*pair)),
-        estate=estate,
+        geometry=geometry,
     )
 
 

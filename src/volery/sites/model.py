@@ -132,5 +132,9 @@ class Site:
     cleanable_glass_area: float
     excluded_glass: Mapping[str, float]
     left_out: tuple[LeftOut, ...]
-    estate: "SiteGeometry"
+    geometry: "SiteGeometry"
     """The walls and blocks that it was laid out from."""
+
+    @property
+    def estate(self) -> "SiteGeometry":
+        return self.geometry
