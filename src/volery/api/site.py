@@ -51,7 +51,7 @@ def site(
     task = overlaid("task", {"name": "facade"}, task_changes(settings))
     laid_out = section_of("task", task | {"name": "facade", "site": Path(file)}).layout()
     if out is not None:
-        from volery.reporting.site import draw_site
+        from volery.tasks.facade.site_drawing import draw_site
 
         draw_site(laid_out, Path(out))
     return _summary(laid_out)

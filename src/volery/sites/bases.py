@@ -60,7 +60,7 @@ def _walk(group: Indices, middles: Floats) -> list[int]:
 class Ground:
     """The ground round the buildings, seen from above."""
 
-    def __init__(self, buildings: Sequence[Building], fit: Fit) -> None:
+    def __init__(self, buildings: Sequence[Building], fit: Fit, no_landing: Sequence[Building] = ()) -> None:
         self._fit = fit
         self._owners = [building for building in buildings for _ in building.blocks]
         self._plans = shapely.STRtree([block.outline for building in buildings for block in building.blocks])

@@ -4,8 +4,9 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from volery.sites.buildings.generator import generate_estate
-from volery.sites.buildings.reading import read_estate
+from volery.sites.buildings.generator import generate_buildings
+from volery.sites.buildings.reading import read_buildings
+from volery.sites.buildings.settings import DEFAULTS, FileSettings
 from volery.sites.layout import lay_out, too_many_cells
 from volery.sites.model import Fit, Site
 from volery.sites.survey import BEYOND_REACH, FATES
@@ -23,6 +24,7 @@ def load_site(
     buildings: Sequence[str] = (),
     surfaces: Surfaces = "both",
     bases: Sequence[Sequence[float]] = (),
+    settings: FileSettings = DEFAULTS,
     default_height: float | None = None,
 ) -> Site:
     """The site of the `buildings` in a file, or of all. It has no groups if nothing can be cleaned."""
@@ -31,10 +33,14 @@ def load_site(
         if area / fit.cell**2 > MAX_CELLS:
             raise too_many_cells(str(path), area / fit.cell**2, fit)
 
-    estate = read_estate(path, buildings, default_height=default_height, check_area=check_area)
-    for note in estate.notes:
+    if default_height:
+        settings = FileSettings(default_height=default_height)
+    geometry = read_buildings(path, buildings, settings, check_area)
+    if settings.bases_axes == "file":
+        bases = [(*(base[:2] @ geometry.file_axes), *base[2:]) if len(base) > 1 else base for base in bases]
+    for note in geometry.notes:
         _log.warning("%s: %s", path, note)
-    site = lay_out(estate, fit, drones=drones, surfaces=surfaces, bases=bases)
+    site = lay_out(geometry, fit, drones=drones, surfaces=surfaces, bases=bases)
     # Otherwise a weaker battery or a farther base would only seem to make the job quicker.
     if far := sum(areas.get(FATES[BEYOND_REACH], 0) for areas in (site.excluded, site.excluded_glass)):
         _log.warning("%s: %s m2 is beyond a battery's reach, and is left out of the job", path, f"{far:,.1f}")
@@ -44,5 +50,5 @@ def load_site(
 def generated_site(number: int, fit: Fit, *, drones: int, surfaces: Surfaces = "both") -> Site:
     """The same site of one group for the same `number`."""
     return lay_out(
-        generate_estate(int(number), fit.cell), fit, drones=drones, surfaces=surfaces, together=True
+        generate_buildings(int(number), fit.cell), fit, drones=drones, surfaces=surfaces, together=True
     )

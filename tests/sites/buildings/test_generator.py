@@ -10,7 +10,7 @@ def test_a_building_is_the_same_whichever_way_python_sums(monkeypatch):
 
     def corners(total):
         monkeypatch.setattr(generator, "sum", total, raising=False)
-        estates = [generator.generate_estate(seed, 1.5) for seed in range(60)]
-        return [wall.origin for estate in estates for building in estate.buildings for wall in building.walls]
+        sites = [generator.generate_buildings(seed, 1.5) for seed in range(60)]
+        return [wall.origin for site in sites for building in site.buildings for wall in building.walls]
 
     np.testing.assert_array_equal(corners(math.fsum), corners(lambda terms: np.cumsum(list(terms))[-1]))

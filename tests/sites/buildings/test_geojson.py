@@ -8,7 +8,8 @@ import shapely
 from shapely import box
 
 from tests.tasks.facade.sites import WASHER, feature, wall_area, walls_of, write_geojson
-from volery.sites.buildings.reading import read_estate
+from volery.sites.buildings.reading import read_buildings
+from volery.sites.buildings.settings import FileSettings
 from volery.sites.loading import load_site
 from volery.support.errors import InputError
 
@@ -18,7 +19,9 @@ SQUARE = box(0, 0, 10, 10)
 @pytest.fixture
 def read(tmp_path):
     def read(*features, crs="EPSG:32632", ids=(), **options):
-        return read_estate(write_geojson(tmp_path / "town.geojson", features, crs), ids, **options)
+        return read_buildings(
+            write_geojson(tmp_path / "town.geojson", features, crs), ids, FileSettings(**options)
+        )
 
     return read
 
@@ -66,16 +69,16 @@ def test_a_number_too_long_for_a_float_is_refused(tmp_path, digits):
     path = tmp_path / "town.geojson"
     path.write_text(json.dumps(raw([[[7, 0], [1, 0], [1, 1], [0, 0]]])).replace("7", "7" * digits))
     with pytest.raises(InputError, match=r"town\.geojson: (feature 'a'|not valid JSON)"):
-        read_estate(path)
+        read_buildings(path)
 
 
 def test_a_missing_height_is_refused_unless_there_is_a_default(read):
     features = feature(SQUARE, {"height": 5}, "a"), feature(box(20, 0, 30, 10), {"building": "yes"}, "b")
     with pytest.raises(InputError, match=r"feature 'b': no height.*task\.default_height"):
         read(*features)
-    estate = read(*features, default_height=8)
-    assert wall_area(estate) == 40 * 13
-    assert estate.notes == ["no height, so taken as 8 m: 'b'"]
+    geometry = read(*features, default_height=8)
+    assert wall_area(geometry) == 40 * 13
+    assert geometry.notes == ["no height, so taken as 8 m: 'b'"]
 
 
 @pytest.mark.parametrize("turn", [lambda plan: plan, shapely.reverse])
@@ -173,7 +176,7 @@ def test_a_sequence_of_features_with_a_byte_order_mark(tmp_path, read):
     features = [raw([RING]), raw([[[[x + 0.001, y] for x, y in RING]]], "b", "MultiPolygon")]
     path = tmp_path / "town.GeoJSONL"
     path.write_text("".join(f"\x1e{json.dumps(each)}\r\n\r\n" for each in features), encoding="utf-8-sig")
-    assert wall_area(read_estate(path)) == pytest.approx(2 * wall_area(read(features[0], crs=None)))
+    assert wall_area(read_buildings(path)) == pytest.approx(2 * wall_area(read(features[0], crs=None)))
 
 
 @pytest.mark.parametrize(
@@ -189,4 +192,4 @@ def test_a_sequence_of_features_with_a_byte_order_mark(tmp_path, read):
 def test_files_with_no_buildings(tmp_path, text, cause):
     (tmp_path / "town.json").write_text(text)
     with pytest.raises(InputError, match=rf"town\.json: .*{cause}"):
-        read_estate(tmp_path / "town.json")
+        read_buildings(tmp_path / "town.json")

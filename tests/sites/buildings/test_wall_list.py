@@ -3,7 +3,7 @@ import pytest
 
 from tests.tasks.facade.sites import wall_area, walls_of
 from volery.sites.buildings.blocks import inside
-from volery.sites.buildings.reading import read_estate
+from volery.sites.buildings.reading import read_buildings
 from volery.support.errors import InputError
 
 WALL = "[[walls]]\nstart = [5, 5]\nend = [15, 5]\nheight = 6\n"
@@ -13,7 +13,7 @@ WALL = "[[walls]]\nstart = [5, 5]\nend = [15, 5]\nheight = 6\n"
 def read(tmp_path):
     def read(text):
         (tmp_path / "walls.toml").write_text(text)
-        return read_estate(tmp_path / "walls.toml")
+        return read_buildings(tmp_path / "walls.toml")
 
     return read
 
@@ -59,10 +59,13 @@ def test_letter_case_does_not_part_a_building(read):
 
 
 def test_a_ring_in_a_ring_is_a_courtyard(read):
-    estate = read(ring([[0, 0], [30, 0], [30, 30], [0, 30]]) + ring([[10, 10], [20, 10], [20, 20], [10, 20]]))
-    assert wall_area(estate) == pytest.approx(160 * 6)
+    geometry = read(
+        ring([[0, 0], [30, 0], [30, 30], [0, 30]]) + ring([[10, 10], [20, 10], [20, 20], [10, 20]])
+    )
+    assert wall_area(geometry) == pytest.approx(160 * 6)
     assert (
-        sorted(((15, 15, 3) - wall.origin) @ wall.axes[2] for wall in walls_of(estate)) == [-15] * 4 + [5] * 4
+        sorted(((15, 15, 3) - wall.origin) @ wall.axes[2] for wall in walls_of(geometry))
+        == [-15] * 4 + [5] * 4
     )
 
 

@@ -1,21 +1,34 @@
-"""From a file's reference system to metres east, north and up of a local origin."""
+"""From a file's reference system to metres true east, true north and up of a local origin."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from volery.sites.buildings.model import Floats
 from volery.support.errors import InputError
 
+if TYPE_CHECKING:
+    import pyproj
+
+TRUE_ENOUGH = 0.03
+"""A map grid that is this near, in m, to true directions and lengths all over the site is used as it is."""
 TRUE_SCALE = 0.001
-"""A map projection is kept if it is this true to scale at the site. Web Mercator, for one, is not."""
+"""Lengths can be read off a map grid that is this true to scale. Web Mercator, for one, is not."""
 
 
-def to_local_metres(name: str | None, origin: Floats) -> Callable[[Floats], Floats]:
-    """The function that takes (n, 3) points from the named reference system to local ones."""
-    if name is None:
-        return lambda points: points - origin
+@dataclass(frozen=True)
+class Frame:
+    """How a file's coordinates become a site's."""
 
+    to_site: Callable[[Floats], Floats]
+    """For (n, 3) points."""
+    file_axes: Floats = field(default_factory=lambda: np.eye(2))
+    """Rows: a metre along the file's x and y, in the site's axes. Degrees have no axes of their own."""
+
+
+def reference_system(name: str) -> "pyproj.CRS":
     import pyproj
 
     try:
@@ -24,13 +37,27 @@ def to_local_metres(name: str | None, origin: Floats) -> Callable[[Floats], Floa
         raise InputError(f"unknown CRS {name!r}; name one by its code, such as EPSG:4326") from None
     if crs.is_geocentric or (crs.is_vertical and not crs.is_compound):
         raise InputError(f"the CRS {name!r} ({crs.name}) has no east and north; reproject the file")
+    return crs
+
+
+def map_frame(name: str | None, origin: Floats, extent: Floats) -> Frame:
+    """For a file in the named reference system, or in plain metres. `extent` is (n, 3) points round the site."""
+    if name is None:
+        return Frame(lambda points: points - origin)
+
+    import pyproj
+
+    crs = reference_system(name)
     units = [axis.unit_conversion_factor for axis in crs.axis_info]
     across = 1.0 if crs.is_geographic else units[0]
     up = units[2] if len(units) > 2 else across
-    scale = np.array([across, across, up])
+
+    def shifted(points: Floats) -> Floats:
+        return (points - origin) * (across, across, up)
+
     flat = crs.to_2d()
     if (globe := flat.geodetic_crs) is None:
-        return lambda points: (points - origin) * scale
+        return Frame(shifted)
 
     to_angles = pyproj.Transformer.from_crs(flat, globe, always_xy=True).transform
     to_degrees = np.degrees(globe.axis_info[0].unit_conversion_factor)
@@ -45,8 +72,24 @@ def to_local_metres(name: str | None, origin: Floats) -> Callable[[Floats], Floa
         east, north = local(*np.multiply(to_angles(points[:, 0], points[:, 1]), to_degrees))
         return np.column_stack([east, north, (points[:, 2] - origin[2]) * up])
 
-    if crs.is_projected:
-        stretch = np.linalg.norm(projected(origin + np.eye(3)[:2]), axis=1) / across
-        if np.abs(stretch - 1).max() < TRUE_SCALE:
-            return lambda points: (points - origin) * scale
-    return projected
+    if not crs.is_projected:
+        return Frame(projected)
+    axes = projected(origin + np.eye(3)[:2])[:, :2] / across
+    if not np.abs(np.linalg.norm(axes, axis=1) - 1).max() < TRUE_SCALE:
+        return Frame(projected)
+    if np.abs(projected(extent) - shifted(extent)).max() < TRUE_ENOUGH:
+        return Frame(shifted)
+    return Frame(projected, axes)
+
+
+def model_frame(name: str | None, origin: Floats, placement: Floats) -> Frame:
+    """For a model in metres, which `placement` puts on a map. It is only turned: its lengths are true already."""
+    ends = placed(np.array([origin, origin + np.eye(3)[0]]), placement)
+    east, north, _ = map_frame(name, ends[0], ends[:1] + 1e4).to_site(ends)[1]
+    turn = np.eye(3)
+    turn[:2, :2] = np.array([[east, north], [-north, east]]) / np.hypot(east, north)
+    return Frame(lambda points: (points - origin) @ turn, turn[:2, :2])
+
+
+def placed(points: Floats, placement: Floats) -> Floats:
+    return points @ placement[:3, :3].T + placement[:3, 3]

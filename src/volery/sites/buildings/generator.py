@@ -20,7 +20,7 @@ NARROWEST = 9.0
 _RING = np.array([(2, 1), (2, 3), (0, 3), (0, 1), (2, 1)])  # a rectangle's corners, among its bounds
 
 
-def generate_estate(seed: int, cell: float) -> SiteGeometry:
+def generate_buildings(seed: int, cell: float) -> SiteGeometry:
     """One to four buildings that stand close together, scaled to cells of `cell` m."""
     random = np.random.default_rng(seed % 2**64)
     area = np.exp(random.uniform(np.log(FEWEST_CELLS), np.log(MOST_CELLS)))

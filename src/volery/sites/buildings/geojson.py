@@ -55,7 +55,7 @@ def read_geojson(documents: list[dict[str, Any]], default_height: float | None) 
             "or set task.default_height"
         )
     for skipped, note in (
-        (heightless, f"no height, so taken as {default_height} m"),
+        (heightless, f"no height, so taken as {default_height or 0:g} m"),
         (placeless, "left out, having no footprint"),
         (others, "left out, not being buildings"),
     ):

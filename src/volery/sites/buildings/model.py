@@ -53,17 +53,22 @@ class Building:
 
 @dataclass(frozen=True)
 class SiteGeometry:
-    """The buildings of a site, in metres east, north and up from a local origin."""
+    """The buildings of a site, in metres true east, true north and up from a local origin."""
 
     name: str
     buildings: Sequence[Building]
+    """With all else that is in the way."""
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Where the local origin lies in the file's own coordinates."""
     notes: Sequence[str] = ()
     """What the file holds that was not taken as a building."""
+    no_landing: Sequence[Building] = ()
+    """Roads, water and railways. No base stands on their blocks' outlines, but drones fly over them."""
+    file_axes: Floats = field(default_factory=lambda: np.eye(2))
+    """Rows: a metre along the file's own x and y, in the site's axes."""
 
 
-class Body(Protocol):
+class SiteBody(Protocol):
     """A building as a reader found it. Walls and blocks are costly, so they are made only on demand."""
 
     @property
@@ -74,7 +79,7 @@ class Body(Protocol):
     def points(self) -> Floats:
         """Its vertices, (n, 3)."""
 
-    def moved_to(self, points: Floats) -> "Body":
+    def moved_to(self, points: Floats) -> "SiteBody":
         """The same body with `points` in the place of its vertices."""
 
     def rough_wall_area(self) -> float: ...
@@ -86,12 +91,20 @@ class Body(Protocol):
 class Contents:
     """What a reader found in a file, in the file's own coordinates."""
 
-    bodies: list[Body]
+    bodies: list[SiteBody]
     crs: str | None = None
     """None for plain metres."""
     keeps_origin: bool = False
     """Otherwise the origin moves to the lower south-west corner of what is cleaned."""
     notes: list[str] = field(default_factory=list)
+    obstacles: list[SiteBody] = field(default_factory=list)
+    """What is only in the way, such as trees. It is never cleaned, and makes no party wall."""
+    no_landing: list[SiteBody] = field(default_factory=list)
+    """Where no base may stand. Only the plans count."""
+    placement: Floats | None = None
+    """For a model in metres: the (4, 4) matrix that takes its points to `crs`, or else to true east and north."""
+    corner: Floats | None = None
+    """The origin when the whole file is cleaned, if that is not the corner of `bodies`."""
 
 
 def wall_axes(normal: Floats | Sequence[float]) -> Floats:
@@ -134,3 +147,6 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """Names for a message, cut short where there are many."""
     listed = ", ".join(map(repr, names[:most]))
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
+
+
+Body = SiteBody

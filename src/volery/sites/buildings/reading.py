@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,11 @@ import numpy as np
 import shapely
 
 from volery.sites.buildings.cityjson import read_cityjson
-from volery.sites.buildings.coordinates import to_local_metres
+from volery.sites.buildings.coordinates import Frame, map_frame, model_frame, placed
 from volery.sites.buildings.geojson import read_geojson
-from volery.sites.buildings.model import Block, Body, Building, Contents, SiteGeometry, some
+from volery.sites.buildings.model import Block, Building, Contents, Floats, SiteBody, SiteGeometry, some
 from volery.sites.buildings.party import mark_party_walls
+from volery.sites.buildings.settings import DEFAULTS, FileSettings
 from volery.support.errors import InputError, suggestion
 from volery.support.files import check_size, read_text, read_toml
 
@@ -41,14 +43,13 @@ def located(path: Path) -> Path:
     return path
 
 
-def read_estate(
+def read_buildings(
     path: Path,
     ids: Sequence[str] = (),
-    *,
-    default_height: float | None = None,
+    settings: FileSettings = DEFAULTS,
     check_area: Callable[[float], None] = lambda area: None,
 ) -> SiteGeometry:
-    """The buildings of a file. Only those in `ids`, or all if it is empty, get walls.
+    """All that a file holds. Only the buildings in `ids`, or all if it is empty, get walls.
 
     `check_area` is told roughly how many m2 those have, before the costly work begins.
     """
@@ -56,37 +57,38 @@ def read_estate(
     suffix = path.suffix.lower()
     source = path if suffix == ".ifc" else read_toml(path) if suffix == ".toml" else read_text(path)
     try:
-        contents = _contents(source, default_height)
+        contents = _contents(source, settings)
         if not contents.bodies:
             raise InputError("; ".join(["no buildings", *contents.notes]))
         picked = _picked(contents.bodies, ids)
-        origin, bodies, bounds = _localised(contents, picked)
+        origin, frame = _frame(contents, picked, whole=not ids)
+        bodies, bounds = _moved(contents.bodies, frame)
+        _check_extent(list(compress(bodies, picked)), bounds[picked], contents.crs)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    check_area(sum(body.rough_wall_area() for body, wanted in zip(bodies, picked, strict=True) if wanted))
+    check_area(sum(body.rough_wall_area() for body in compress(bodies, picked)))
 
-    near = np.zeros(len(bodies), bool)
-    boxes = shapely.box(*bounds[:, [0, 1, 3, 4]].T)
-    near[picked] = True
-    if not picked.all():
-        near[shapely.STRtree(boxes).query(boxes[picked], "dwithin", NEAR)[1]] = True
-    buildings = [
-        body.building(with_walls=picked[n])
-        if near[n]
-        else Building(body.names[0], bounds[n, 2], [], [Block(boxes[n], -np.inf, bounds[n, 5])])
-        for n, body in enumerate(bodies)
-        if np.abs(bounds[n]).max() < 2 * WIDEST_SITE or picked[n]
+    cleaned = shapely.STRtree(_boxes(bounds[picked]))
+    buildings = mark_party_walls(_built(bodies, bounds, cleaned, picked))
+    # The foot of a bridge or a wire says nothing of where the ground is.
+    obstacles = [
+        replace(obstacle, ground=float(bounds[picked, 2][cleaned.nearest(obstacle.blocks[0].outline)]))
+        for obstacle in _built(*_moved(contents.obstacles, frame), cleaned)
+        if obstacle.blocks
     ]
-    estate = SiteGeometry(str(path), mark_party_walls(buildings), origin, contents.notes)
-    walled = {building.id for building in estate.buildings if building.walls}
+    no_landing = _built(*_moved(contents.no_landing, frame), cleaned, near=WIDEST_BUILDING)
+    walled = {building.id for building in buildings if building.walls}
     if bare := list(
-        {bodies[n].names[0]: None for n in np.flatnonzero(picked) if bodies[n].names[0] not in walled}
+        {body.names[0]: None for body in compress(bodies, picked) if body.names[0] not in walled}
     ):
-        return replace(estate, notes=[*estate.notes, f"only in the way, having no walls: {some(bare)}"])
-    return estate
+        contents.notes.append(f"only in the way, having no walls: {some(bare)}")
+    return SiteGeometry(str(path), buildings + obstacles, origin, contents.notes, no_landing, frame.file_axes)
 
 
-def _contents(source: Path | dict[str, Any] | str, default_height: float | None) -> Contents:
+read_estate = read_buildings
+
+
+def _contents(source: Path | dict[str, Any] | str, settings: FileSettings) -> Contents:
     if isinstance(source, Path):
         from volery.sites.buildings.ifc import read_ifc
 
@@ -98,9 +100,9 @@ def _contents(source: Path | dict[str, Any] | str, default_height: float | None)
     documents = _json_objects(source)
     kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
     if kinds and kinds <= {"CityJSON", "CityJSONFeature"}:
-        return read_cityjson(documents, default_height)
+        return read_cityjson(documents, settings.default_height)
     if kinds and kinds <= {*_GEOJSON, "Point", "LineString"}:
-        return read_geojson(documents, default_height)
+        return read_geojson(documents, settings.default_height)
     raise InputError(
         "its `type` is neither CityJSON nor GeoJSON" if documents else "no buildings: the file is empty"
     )
@@ -127,7 +129,7 @@ def _json_objects(text: str) -> list[Any]:
     return documents
 
 
-def _picked(bodies: Sequence[Body], ids: Sequence[str]) -> np.ndarray:
+def _picked(bodies: Sequence[SiteBody], ids: Sequence[str]) -> np.ndarray:
     known = list({name: None for body in bodies for name in body.names})
     for name in sorted(set(ids).difference(known)):
         hint = suggestion(name, known)
@@ -136,30 +138,66 @@ def _picked(bodies: Sequence[Body], ids: Sequence[str]) -> np.ndarray:
     return np.array([not wanted or not wanted.isdisjoint(body.names) for body in bodies])
 
 
-def _localised(
-    contents: Contents, picked: np.ndarray
-) -> tuple[tuple[float, float, float], list[Body], np.ndarray]:
-    """The origin, the bodies in metres from it, and the lower and upper corner of each, (bodies, 6)."""
-    counts = [len(body.points) for body in contents.bodies]
-    starts = np.cumsum(counts) - counts
-    points = np.concatenate([body.points for body in contents.bodies])
-    origin = points[np.repeat(picked, counts)].min(axis=0) * (not contents.keeps_origin)
-    moved = np.split(to_local_metres(contents.crs, origin)(points), starts[1:])
-    bodies = [body.moved_to(own) for body, own in zip(contents.bodies, moved, strict=True)]
-    points = np.concatenate([body.points for body in bodies])
-    bounds = np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
+def _frame(
+    contents: Contents, picked: np.ndarray, *, whole: bool
+) -> tuple[tuple[float, float, float], Frame]:
+    """The site's origin on the file's map, and the way from the file's coordinates to the site's."""
+    points = np.concatenate([body.points for body in compress(contents.bodies, picked)])
+    origin = points.min(axis=0) * (not contents.keeps_origin)
+    if whole and contents.corner is not None:
+        origin = contents.corner
+    if contents.placement is None:
+        return tuple(origin.tolist()), map_frame(contents.crs, origin, points)
+    frame = model_frame(contents.crs, origin, contents.placement)
+    return tuple(placed(origin, contents.placement).tolist()), frame
 
-    chosen = np.flatnonzero(picked)
+
+def _moved(bodies: Sequence[SiteBody], frame: Frame) -> tuple[list[SiteBody], Floats]:
+    """The bodies in the site's coordinates, and the lower and upper corner of each, (bodies, 6)."""
+    if not bodies:
+        return [], np.empty((0, 6))
+    counts = [len(body.points) for body in bodies]
+    starts = np.cumsum(counts) - counts
+    points = frame.to_site(np.concatenate([body.points for body in bodies]))
+    moved = [body.moved_to(own) for body, own in zip(bodies, np.split(points, starts[1:]), strict=True)]
+    points = np.concatenate([body.points for body in moved])
+    return moved, np.hstack([np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)])
+
+
+def _check_extent(cleaned: Sequence[SiteBody], bounds: Floats, crs: str | None) -> None:
     with np.errstate(invalid="ignore"):
-        widths = (bounds[chosen, 3:] - bounds[chosen, :3]).max(axis=1)
-        distances = np.abs(bounds[chosen] - bounds[chosen[0]]).max(axis=1)
-    for number in chosen[~(widths < WIDEST_BUILDING)]:
-        unit = f"in the units of {contents.crs}" if contents.crs else "in metres"
-        name = contents.bodies[number].names[0]
+        widths = (bounds[:, 3:] - bounds[:, :3]).max(axis=1)
+        distances = np.abs(bounds - bounds[0]).max(axis=1)
+    for body in compress(cleaned, ~(widths < WIDEST_BUILDING)):
+        unit = f"in the units of {crs}" if crs else "in metres"
         raise InputError(
-            f"{name!r} is over {WIDEST_BUILDING / 1000:g} km across; are its coordinates {unit}?"
+            f"{body.names[0]!r} is over {WIDEST_BUILDING / 1000:g} km across; are its coordinates {unit}?"
         )
-    for number in chosen[~(distances < WIDEST_SITE)]:
-        pair = some([contents.bodies[n].names[0] for n in (chosen[0], number)])
+    for body in compress(cleaned, ~(distances < WIDEST_SITE)):
+        pair = some([cleaned[0].names[0], body.names[0]])
         raise InputError(f"{pair} are over {WIDEST_SITE / 1000:g} km apart; pick one site with task.building")
-    return tuple(origin.tolist()), bodies, bounds
+
+
+def _boxes(bounds: Floats) -> np.ndarray:
+    return shapely.box(*bounds[:, [0, 1, 3, 4]].T)
+
+
+def _built(
+    bodies: Sequence[SiteBody],
+    bounds: Floats,
+    cleaned: shapely.STRtree,
+    picked: np.ndarray | None = None,
+    near: float = NEAR,
+) -> list[Building]:
+    """Those `near` what is cleaned in full, those further off as boxes, and those of another town not at all."""
+    boxes, distances = _boxes(bounds), np.full(len(bodies), np.inf)
+    known = np.flatnonzero(np.isfinite(bounds).all(axis=1))
+    (found, _), gaps = cleaned.query_nearest(boxes[known], return_distance=True, all_matches=False)
+    distances[known[found]] = gaps
+    return [
+        body.building(with_walls=picked is not None and picked[n])
+        if distances[n] <= near
+        else Building(body.names[0], bounds[n, 2], [], [Block(boxes[n], -np.inf, bounds[n, 5])])
+        for n, body in enumerate(bodies)
+        if distances[n] < WIDEST_SITE
+    ]
