@@ -15,15 +15,13 @@ from volery.sites.airspace import (
 from volery.sites.buildings.model import Floats
 from volery.sites.model import MAX_WAYPOINTS, Point
 from volery.sites.obstacles import Obstacles
-from volery.sites.turns import stepping_aside
 
 
 def homeward(obstacles: Obstacles, positions: Floats, gates: Floats, home: Floats) -> Floats:
     """Seconds at full speed from each position, through its gate, to the gate `home`."""
     seconds = np.empty(len(positions))
     corners, order = np.empty((MAX_WAYPOINTS, 3)), np.lexsort(gates.T[::-1])
-    with stepping_aside():
-        _homeward(obstacles, positions, gates, order, tuple(home.tolist()), corners, seconds)
+    _homeward(obstacles, positions, gates, order, tuple(home.tolist()), corners, seconds)
     return seconds
 
 

@@ -12,7 +12,6 @@ from volery.sites.buildings.model import Floats
 from volery.sites.clearance import ANY, TOLERANCE, meets, offset_from
 from volery.sites.model import Fit, Point
 from volery.sites.obstacles import Obstacles
-from volery.sites.turns import stepping_aside
 
 _TURNS = np.radians([0, 45, -45, 20, -20, 70, -70, 90, -90, 0, 45, -45])
 _CLIMBS = np.radians([0] * 9 + [45] * 3)
@@ -64,8 +63,7 @@ def hover(
     """(2, targets, 3): each target's position and gate, from the first stance with room, or else NaN."""
     places = np.full((2, len(targets), 3), np.nan)
     limits = float(fit.clearance), float(fit.look_distance), float(lowest_gate)
-    with stepping_aside():
-        _hover(obstacles, np.ascontiguousarray(targets), axes, floors, stances, *limits, *places)
+    _hover(obstacles, np.ascontiguousarray(targets), axes, floors, stances, *limits, *places)
     return places
 
 
@@ -149,11 +147,12 @@ def _gate_above(obstacles: Obstacles, here: Point, lowest: float) -> Point:
 
 @jit(allocates=False)
 def _leads_out(obstacles: Obstacles, here: Point, reached: Point, clearance: float, lowest: float) -> bool:
-    """Whether a long exit is worth following further, as it is along a recess in a tower."""
+    """Whether a long exit is worth following further, as it is along a recess in a tower or under a deck."""
     if not is_clear(obstacles, here, reached, clearance):
         return False
-    climb = cruise_time(obstacles, here, _gate_above(obstacles, here, lowest))
-    return 2 * cruise_time(obstacles, here, reached) < climb
+    above = _gate_above(obstacles, here, lowest)
+    quicker = 2 * cruise_time(obstacles, here, reached) < cruise_time(obstacles, here, above)
+    return quicker or not is_clear(obstacles, here, above, clearance)
 
 
 @jit(inline=True, allocates=False)

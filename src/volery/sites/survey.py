@@ -15,8 +15,8 @@ from volery.sites.obstacles import Obstacles
 from volery.sites.tiles import Tiles
 from volery.sites.vantages import Views
 
-FATES = ("cleanable", "too_low", "no_room", "beyond_reach")
-CLEANABLE, TOO_LOW, NO_ROOM, BEYOND_REACH = range(len(FATES))
+FATES = ("cleanable", "too_low", "no_room", "beyond_reach", "underground")
+CLEANABLE, TOO_LOW, NO_ROOM, BEYOND_REACH, UNDERGROUND = range(len(FATES))
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Surveyor:
 
         cleaning = self._hover(tiles, slice(None), tiles.centre, hovering.cleaning_stances(fit), lowest_gate)
         fate[np.isnan(cleaning[0, :, 0])] = NO_ROOM
-        fate[tiles.centre[:, 2] < tiles.ground + max(fit.floor - hovering.play(fit), 0)] = TOO_LOW
+        fate[tiles.centre[:, 2] < tiles.ground + fit.floor - hovering.play(fit)] = TOO_LOW
+        fate[tiles.centre[:, 2] < tiles.ground] = UNDERGROUND
 
         # The pads depend on the places, and what is within reach on the pads. One pass is the rule.
         while len(kept := np.flatnonzero(fate == CLEANABLE)):
