@@ -161,7 +161,7 @@ def test_a_history_that_lost_its_last_rows_is_not_taken_for_an_unfinished_run(la
 
 
 def test_a_fault_in_the_report_does_not_cost_the_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr("volery.reporting.run_page.judged", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("volery.reporting.run_page.compared_with_baselines", lambda *_, **__: 1 / 0)
     run = volery.evolve("lawnmower", tmp_path, settings={"search.generations": 2, "search.population": 20})
     assert volery.evaluate(run, trials=1)[0].metrics["mown"].mean == run.scores.metrics["mown"].mean
     assert f"volery report {tmp_path}" in capsys.readouterr().err

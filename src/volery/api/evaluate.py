@@ -9,9 +9,10 @@ from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_sim
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
 from volery.runs.controller import Candidate, entered
-from volery.runs.evaluation import chosen_metrics, evaluated
+from volery.runs.evaluation import evaluated
 from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, dotted
+from volery.runs.metrics import chosen_metrics, headline_of
 from volery.runs.plan import MAX_TRIALS
 from volery.support.errors import InputError
 from volery.support.files import check_writable
@@ -77,12 +78,8 @@ def evaluate(
                 field, flier, trials=trials, seed=seed, metrics=metrics, settings=point, progress=progress
             )
         ]
-    shown = [
-        name
-        for name in dict.fromkeys(metrics or tasks[0].illustrator().headline())
-        if name in flown[0].metrics
-    ]
-    results = Results(flown, shown if metrics else telling(flown, shown) or shown)
+    shown = [name for name in headline_of(tasks[0]) if name in flown[0].metrics]
+    results = Results(flown, list(flown[0].metrics) if metrics else telling(flown, shown))
     if plot is not None:
         write_plot(Path(plot), results, results.headline)
     return results

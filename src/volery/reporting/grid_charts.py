@@ -10,6 +10,7 @@ from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.wording import axis_label, metric_title, on_axis, point_label
 from volery.runs.evaluation import Result
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import FAILED
 from volery.support.errors import InputError
 from volery.support.files import replacing
 from volery.tasks.charts import Chart, Intervals, Row, Series, Trend
@@ -23,8 +24,11 @@ def comparison_charts(results: Sequence[Result], metrics: Sequence[str]) -> list
 
 
 def telling(results: Sequence[Result], metrics: Sequence[str]) -> list[str]:
-    """Those of the metrics in which the results differ."""
-    return [name for name in metrics if len({r.metrics[name].mean for r in results if name in r.metrics}) > 1]
+    """`failed`, and those of the other metrics in which the results differ, if they do in any."""
+    varied = [
+        name for name in metrics if len({r.metrics[name].mean for r in results if name in r.metrics}) > 1
+    ]
+    return [name for name in metrics if name in varied or name == FAILED or not varied]
 
 
 def _figures(result: Result, name: str) -> list[float]:

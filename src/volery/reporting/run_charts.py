@@ -12,6 +12,7 @@ from volery.runs.checkpoint import Columns
 from volery.runs.evaluation import Result
 from volery.runs.experiment import Stage
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import metrics_of
 from volery.runs.record import RunRecord
 from volery.simulation.task import Metric
 from volery.tasks.charts import (
@@ -38,7 +39,7 @@ def spans_decades(values: Values) -> bool:
 
 
 def objective_of(stage: Stage) -> tuple[str, Metric]:
-    return stage.objectives[0], stage.training.metrics()[stage.objectives[0]]
+    return stage.objectives[0], metrics_of(stage.training)[stage.objectives[0]]
 
 
 def _objective_label(stages: Sequence[Stage]) -> str:

@@ -20,10 +20,11 @@ from volery.reporting.pages import (
 )
 from volery.reporting.replay import replay_data
 from volery.reporting.wording import standing
-from volery.runs.baselines import BaselineComparison, judged
+from volery.runs.baselines import BaselineComparison, compared_with_baselines
 from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import headline_of, metrics_of
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
 from volery.tasks.film import MOST_SAMPLES
@@ -83,9 +84,9 @@ def _champion(
 ) -> _Champion:
     assert record.champion
     task, genome, plan = record.champion.task, record.champion.genome, record.experiment.plan
-    illustrator, metrics = task.illustrator(), task.metrics()
+    illustrator, metrics = task.illustrator(), metrics_of(task)
     objectives = {name: metrics[name] for name in record.experiment.stages[-1].objectives if name in metrics}
-    verdict = judged(
+    verdict = compared_with_baselines(
         record.champion,
         simulator,
         also=[*objectives, *illustrator.wanted()],
@@ -102,7 +103,7 @@ def _champion(
         for trial, which in chosen.items()
         if illustrator.can_film()
     }
-    headline = illustrator.headline()
+    headline = headline_of(task)
     standings: dict[str, list[str]] = {"better than": [], "not clearly different from": [], "worse than": []}
     for baseline in baselines:
         place = {"worse": "better than", "": "not clearly different from", "better": "worse than"}[

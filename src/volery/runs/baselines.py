@@ -8,8 +8,9 @@ from itertools import count
 import numpy as np
 
 from volery.runs.controller import Candidate, Controller
-from volery.runs.evaluation import Result, chosen_metrics, evaluation_scenarios, summarised
+from volery.runs.evaluation import Result, evaluation_scenarios, summarised, worst_events
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import chosen_metrics, headline_of, scored
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
 from volery.tasks import catalog
@@ -22,10 +23,10 @@ class BaselineComparison:
     results: list[Result]
     """The champion's, then each baseline's."""
     typical_trial: int
-    """The champion's median by the first metric."""
+    """The champion's median by the task's first metric."""
 
 
-def judged(
+def compared_with_baselines(
     champion: Candidate,
     simulator: Simulator,
     *,
@@ -41,22 +42,23 @@ def judged(
     task = champion.task
     names = [BUILTIN + name for name in task.baselines() if name in catalog.builtins()]
     candidates = [replace(champion, name=CHAMPION), *(Controller.load(name).entered(task) for name in names)]
-    definitions = chosen_metrics(task, [*chosen_metrics(task, None), *task.illustrator().headline()])
+    definitions = chosen_metrics(task, [*chosen_metrics(task, None), *headline_of(task)])
+    leading, metric = next(iter(task.metrics().items()))
     asked = [list(definitions) for _ in candidates]
-    asked[0] = list(dict.fromkeys([*definitions, *also]))
+    asked[0] = list(dict.fromkeys([*definitions, leading, *also]))
 
     parts: list[list[dict[str, np.ndarray]]] = [[] for _ in candidates]
     for part in _rounds(trials, seconds):
         scenarios = evaluation_scenarios(seed, len(part), part.start)
         for candidate, metrics, flown in zip(candidates, asked, parts, strict=True):
-            flown.append(simulator.score(candidate.task, candidate.genome[None], scenarios, metrics))
+            flown.append(scored(simulator, candidate.task, candidate.genome[None], scenarios, metrics))
 
     results: list[Result] = []
     for candidate, metrics, flown in zip(candidates, asked, parts, strict=True):
         values = {name: np.concatenate([scores[name][0] for scores in flown]) for name in metrics}
-        results.append(summarised(candidate.name, definitions, values, results))
-    leading = next(iter(definitions))
-    order = np.argsort(fitness(results[0].values[leading], definitions[leading]), kind="stable")
+        results.append(summarised(candidate.name, definitions, values, results[0] if results else None))
+    results[0] = replace(results[0], worst_events=worst_events(results[0], champion, simulator, seed))
+    order = np.argsort(fitness(results[0].values[leading], metric), kind="stable")
     return BaselineComparison(results, int(order[len(order) // 2]))
 
 

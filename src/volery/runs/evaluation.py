@@ -1,7 +1,9 @@
 """Scores controllers on scenarios that evolution never meets."""
 
+import math
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -9,15 +11,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.runs.controller import Candidate
+from volery.runs.metrics import FAILED, Values, chosen_metrics, failures, metrics_of, scored, worst_first
 from volery.runs.progress import progress_bar
 from volery.runs.simulator import BuiltinSimulator, OutsideSimulator, Simulator
-from volery.runs.statistics import Summary, fitness, paired_difference, summary
+from volery.runs.statistics import Summary, paired_difference, summary
 from volery.simulation.scenarios import Purpose, Scenarios
-from volery.simulation.task import Metric, Task
-from volery.support.errors import InputError, suggestion
+from volery.simulation.task import BROKEN, Event, Metric
+from volery.support.errors import InputError
 
 _FIRST_BATCH = 32
 _SECONDS_PER_BATCH = 0.5
+_MOST_EVENTS = 100
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class Result:
     trials: int
     metrics: dict[str, Summary]
     worst_trial: int
-    """By the first metric. `simulate` replays it, given the same seed."""
+    """A failed one, if there is any. `simulate` replays it, given the same seed."""
     broken_trials: int
     """Those that gave NaN. They count as failures in a rate, and are left out of any other mean."""
     settings: dict[str, Any]
@@ -46,16 +50,20 @@ class Result:
     """And the outside one's values less those, trial by trial."""
     unlike: Sequence[str] = ()
     """The settings in which its task differs from the first controller's."""
+    worst_events: Sequence[Event] = ()
+    """What went wrong in the worst trial, in order of time."""
 
     def to_json(self) -> dict[str, Any]:
         def plain(summaries: dict[str, Summary]) -> dict[str, Any]:
+            unsaid = {("p95", None), ("missing", 0)}
             return {
-                name: {k: v for k, v in asdict(s).items() if k != "p95" or v is not None}
+                name: dict(item for item in asdict(s).items() if item not in unsaid)
                 for name, s in summaries.items()
             }
 
         always = {"controller": self.controller, "trials": self.trials, "metrics": plain(self.metrics)}
         sometimes = {
+            "worst_events": [asdict(event) for event in self.worst_events],
             "settings": self.settings,
             "differences": plain(self.differences),
             "unlike": list(self.unlike),
@@ -69,16 +77,6 @@ class Result:
             | {"worst_trial": self.worst_trial}
             | {key: value for key, value in sometimes.items() if value}
         )
-
-
-def chosen_metrics(
-    task: Task, names: Sequence[str] | None, key: str = "metric", simulator: Simulator | None = None
-) -> dict[str, Metric]:
-    """The named metrics, or all that the task reports."""
-    known = simulator.metrics(task) if isinstance(simulator, OutsideSimulator) else task.metrics()
-    for name in set(names or ()) - known.keys():
-        raise InputError(f"{key}: {name!r} is unknown. {suggestion(name, known)}")
-    return {name: known[name].plain() for name in names or known if names or known[name].reported}
 
 
 def evaluation_scenarios(seed: int, count: int, first: int = 0) -> Scenarios:
@@ -100,10 +98,20 @@ def evaluated(
     results: list[Result] = []
     for candidate in candidates:
         definitions = chosen_metrics(candidate.task, metrics, simulator=simulator)
-        values = _flown(candidate, simulator, scenarios, list(definitions), progress)
+        # What `failed` follows from is flown anyway, and says why the worst trial failed.
+        flown = chosen_metrics(candidate.task, None, simulator=simulator) if FAILED in definitions else {}
+        flown |= definitions
+        values = _flown(candidate, simulator, scenarios, list(flown), progress)
         unlike = candidate.unlike(candidates[0]) if results else []
-        result = summarised(candidate.name, definitions, values, [] if unlike else results, settings)
-        results.append(replace(result, unlike=unlike))
+        result = summarised(candidate.name, flown, values, results[0] if results and not unlike else None)
+        shown = {
+            part: {name: getattr(result, part)[name] for name in definitions if name in getattr(result, part)}
+            for part in ("metrics", "differences", "definitions", "values")
+        }
+        events = worst_events(result, candidate, simulator, seed)
+        results.append(
+            replace(result, **shown, settings=dict(settings or {}), unlike=unlike, worst_events=events)
+        )
         if isinstance(simulator, OutsideSimulator):
             results[-1] = _with_gaps(results[-1], candidate, simulator, scenarios)
     return results
@@ -112,7 +120,7 @@ def evaluated(
 def _with_gaps(
     result: Result, candidate: Candidate, simulator: OutsideSimulator, scenarios: Scenarios
 ) -> Result:
-    shared = {name: m for name, m in result.definitions.items() if name in candidate.task.metrics()}
+    shared = {name: m for name, m in result.definitions.items() if name in metrics_of(candidate.task)}
     values = _flown(candidate, BuiltinSimulator(simulator.compute), scenarios, list(shared), progress=False)
     return replace(
         result,
@@ -123,27 +131,47 @@ def _with_gaps(
 
 
 def summarised(
-    controller: str,
-    definitions: Mapping[str, Metric],
-    values: Mapping[str, NDArray[np.float64]],
-    earlier: Sequence[Result],
-    settings: Mapping[str, Any] | None = None,
+    controller: str, definitions: Mapping[str, Metric], values: Values, first: Result | None
 ) -> Result:
-    """Trials that have been flown, compared with the first of `earlier`, if there is one."""
-    first, leading = earlier[0].values if earlier else {}, next(iter(definitions))
+    """Trials that have been flown, compared with those of `first`."""
+    order, others = worst_first(definitions, values), first.values if first else {}
     return Result(
         controller=controller,
-        trials=len(values[leading]),
+        trials=len(order),
         metrics={name: summary(values[name], metric) for name, metric in definitions.items()},
-        worst_trial=int(fitness(values[leading], definitions[leading]).argmin()),
-        broken_trials=int(np.any([~np.isfinite(values[name]) for name in definitions], axis=0).sum()),
-        settings=dict(settings or {}),
+        worst_trial=int(order[0]),
+        broken_trials=int(failures(definitions, values)[BROKEN].sum()),
+        settings={},
         differences={
-            n: paired_difference(values[n], first[n], m) for n, m in definitions.items() if n in first
+            n: paired_difference(values[n], others[n], m) for n, m in definitions.items() if n in others
         },
         definitions=definitions,
         values=values,
     )
+
+
+def worst_events(result: Result, candidate: Candidate, simulator: Simulator, seed: int) -> list[Event]:
+    """Each failure of the worst trial, which is flown again for the times. One that has not failed costs nothing."""
+    trial, task, genome = result.worst_trial, candidate.task, candidate.genome
+    kinds = [kind for kind, bad in failures(result.definitions, result.values).items() if bad[trial]]
+    if not kinds:
+        return []
+    scenario, timed = evaluation_scenarios(seed, 1, trial), []
+    # An episode may be too long to trace, which must not cost its scores.
+    with suppress(InputError):
+        trace = simulator.trace(task, genome, scenario) if isinstance(simulator, OutsideSimulator) else None
+        timed = [event for event in task.illustrator().events(genome, scenario, trace) if event.kind in kinds]
+    timed = sorted(timed, key=lambda event: math.inf if event.time is None else event.time)[:_MOST_EVENTS]
+    untold = [kind for kind in kinds if kind != FAILED or len(kinds) == 1]
+    return timed + [_untimed(kind, result) for kind in untold if all(event.kind != kind for event in timed)]
+
+
+def _untimed(kind: str, result: Result) -> Event:
+    if kind not in result.definitions:
+        return Event(kind, "a score is NaN")
+    metric = result.definitions[kind]
+    text = kind if metric.better == "lower" else f"{kind} is missed"
+    return Event(kind, text if metric.meaning == kind else f"{text} ({metric.meaning})")
 
 
 def _flown(
@@ -158,10 +186,9 @@ def _flown(
     with progress_bar(candidate.name, len(scenarios), progress) as advance:
         while done < len(scenarios):
             began, part = time.monotonic(), slice(done, done + batch)
-            for name, scores in simulator.score(
-                candidate.task, candidate.genome[None], scenarios[part], metrics
-            ).items():
-                values[name][part] = scores[0]
+            scores = scored(simulator, candidate.task, candidate.genome[None], scenarios[part], metrics)
+            for name in metrics:
+                values[name][part] = scores[name][0]
             done = min(done + batch, len(scenarios))
             batch *= 2 if time.monotonic() - began < _SECONDS_PER_BATCH else 1
             advance(done, "trials")

@@ -9,10 +9,10 @@ from typing import Any
 from pydantic import Field
 
 from volery.runs.controller import SCORES_FILE
-from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, check_format
 from volery.runs.folder import SETTING_PREFIX, RunFolder
 from volery.runs.layers import Table
+from volery.runs.metrics import chosen_metrics, headline_of
 from volery.runs.plan import FORMAT
 from volery.runs.record import read_history
 from volery.simulation.task import Metric
@@ -68,7 +68,7 @@ class Manifest(Settings):
                 for point, experiment in zip(points, experiments, strict=True)
             ),
             metrics=metrics,
-            headline=tuple(name for name in tasks[0].illustrator().headline() if name in metrics),
+            headline=tuple(name for name in headline_of(tasks[0]) if name in metrics),
         )
 
     @property

@@ -20,6 +20,10 @@ Scores = dict[str, NDArray[np.float64]]
 """Each metric's values, shaped (genomes, scenarios)."""
 
 
+BROKEN = "broken"
+"""The kind of event in which a trial's numbers become NaN."""
+
+
 @dataclass(frozen=True)
 class Metric:
     """How to read one figure that a trial yields."""
@@ -28,7 +32,7 @@ class Metric:
     better: Literal["higher", "lower"]
     unit: str = ""
     binary: bool = False
-    """Each trial gives 0 or 1, so the mean is a rate."""
+    """Each trial gives 0 or 1, so the mean is a rate. If it is reported, its bad outcome fails the trial."""
     reported: bool = True
     """False for one that is computed only when named, such as a shaped objective."""
     required: float | None = None
@@ -53,6 +57,19 @@ class Trace:
     """(times, drones, 3): east, north and up, m."""
     columns: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     """The task's own quantities, each (times, drones). NaN where a drone has none."""
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that happened in an episode."""
+
+    kind: str
+    """For a failure, the name of the binary metric that it spoils, or `BROKEN`."""
+    text: str
+    """A clause that names the drones, such as "drone 2 and drone 5 collide"."""
+    time: float | None = None
+    """s. None for what is true of the whole episode, or happened at an unknown time."""
+    drones: tuple[int, ...] = ()
 
 
 def check_trace_size(drones: int, seconds: float, moments: int) -> None:

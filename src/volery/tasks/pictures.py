@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.simulation.scenarios import Scenarios
-from volery.simulation.task import Task, Trace
+from volery.simulation.task import Event, Task, Trace
 from volery.tasks.charts import Chart, Series, Tracks, Tree, Values
 from volery.tasks.film import Film
 
@@ -38,7 +38,7 @@ class Illustrator(Generic[TaskT]):
     """A rate that says whether the job was done. Rankings keep it beside the objective."""
 
     def headline(self) -> Sequence[str]:
-        """The few metrics that a verdict rests on."""
+        """The few metrics that a verdict rests on, after `failed`."""
         return [name for name, metric in self.task.metrics().items() if metric.reported][:_HEADLINE_METRICS]
 
     def wanted(self) -> Sequence[str]:
@@ -49,10 +49,19 @@ class Illustrator(Generic[TaskT]):
         """False where an episode is too long to hold in memory unasked."""
         return True
 
+    def names(self, drones: int) -> Sequence[str]:
+        return [f"drone {n}" for n in range(drones)]
+
+    def events(
+        self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None
+    ) -> Sequence[Event]:
+        """What happened in one episode, and when. `trace` is given where another simulator has flown it."""
+        return ()
+
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         """One episode. `trace` is given where another simulator has flown it."""
         trace = trace or self.task.trace(genome, scenario)
-        return Film(trace=trace, names=[f"drone {n}" for n in range(trace.positions.shape[1])])
+        return Film(trace=trace, names=self.names(trace.positions.shape[1]))
 
     def charts(self, showing: Showing) -> Iterator[Chart]:
         for which, film in showing.films.items():

@@ -26,7 +26,6 @@ from volery.support.mistakes import Mistake, explained
 Files = Mapping[str, tuple[str, bytes]]
 """For each setting that names a file, the file's name and content."""
 
-_SCORING_CODE = ("engine", "models", "search", "tasks")
 _MOST_TASKS_KEPT = 32
 _one_at_a_time = threading.Lock()
 """A piece of work uses all of the worker's threads, and CasADi must not build two tasks at once."""
@@ -35,12 +34,12 @@ _tasks: dict[str, tuple[Task, tempfile.TemporaryDirectory[str]]] = {}
 
 @cache
 def version() -> str:
-    """The release, and a digest of the code that scores depend on, since two checkouts may share a release.
+    """The release, and a digest of its code, since two checkouts may share a release.
 
     CasADi's releases simplify equations differently, which moves a score's last bits.
     """
     digest, root = hashlib.blake2b(digest_size=4), Path(__file__).parents[2]
-    for path in sorted(path for part in _SCORING_CODE for path in (root / part).rglob("*.py")):
+    for path in sorted(root.rglob("*.py")):
         digest.update(path.read_text(encoding="utf-8").encode())
     ours, casadi = map(importlib.metadata.version, ("volery", "casadi"))
     return f"{ours} (code {digest.hexdigest()}, CasADi {casadi})"

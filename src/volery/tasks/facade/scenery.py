@@ -21,7 +21,7 @@ _DIRECTIONS = 24
 
 def scenery_of(site: Site, pads: Floats, cell_size: float, dirt: Floats, cleanings: Cleanings) -> Scenery:
     """`dirt` and `cleanings` number the site's cells; the scenery numbers every square of every wall."""
-    cleaned = [building for building in site.estate.buildings if building.walls]
+    cleaned = [building for building in site.geometry.buildings if building.walls]
     grid = Grid.over([wall for building in cleaned for wall in building.walls], cell_size)
     counts = grid.shape.prod(axis=1)
     firsts = np.cumsum(counts) - counts
@@ -36,7 +36,7 @@ def scenery_of(site: Site, pads: Floats, cell_size: float, dirt: Floats, cleanin
     ground = bounds[0, 2] = min(pads[:, 2].min(), *(building.ground for building in cleaned))
     land = shapely.box(*bounds[:, :2].ravel())
 
-    others = [block.outline for b in site.estate.buildings if not b.walls for block in b.blocks]
+    others = [block.outline for b in site.geometry.buildings if not b.walls for block in b.blocks]
     near = np.array(others, object)[shapely.intersects(others, land)] if others else []
     faces = [
         _level(Material.GROUND, land, ground, sunk=0.1),
