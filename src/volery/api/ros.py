@@ -15,8 +15,8 @@ from volery.support.files import check_writable
 from volery.support.validation import validated
 
 if TYPE_CHECKING:
-    from volery.deploy.ros.cast import Cast
-    from volery.deploy.ros.roles import Rehearsal
+    from volery.deploy.ros.launch import LaunchDescription
+    from volery.deploy.ros.nodes import SimulatedRun
 
 
 def ros(
@@ -31,7 +31,7 @@ def ros(
     seed: int = 0,
     settings: Overrides = None,
     out: str | Path | None = None,
-) -> "Rehearsal | None":
+) -> "SimulatedRun | None":
     """Take part in a flight over ROS 2, until it ends or is interrupted.
 
     Be one `drone`, by number or name; or a cleaning fleet's `traffic` service; or the simulated `swarm`. With
@@ -50,53 +50,55 @@ def ros(
     if not all(importlib.util.find_spec(module) for module in ("cyclonedds", "rosbags")):
         raise missing_extra("volery ros", "ros")
     from volery.deploy.ros import bus, children, clocks
-    from volery.deploy.ros.cast import cast_of
+    from volery.deploy.ros.launch import describe_launch
     from volery.deploy.ros.settings import Ros
 
     changes = nested(settings)
     link = validated(Ros, changes.get("ros", {}), "ros")
     candidate = entered(controller, on, {key: table for key, table in changes.items() if key != "ros"})
     write = None if out is None else trace_writer(Path(out), candidate.task)
-    cast = cast_of(candidate, link, scenario, real)
-    if not real and len(cast.processes) >= bus.MOST_ON_LOOPBACK:
+    launch = describe_launch(candidate, link, scenario, real)
+    if not real and len(launch.processes) >= bus.MOST_ON_LOOPBACK:
         raise InputError(f"a simulated swarm has room for {bus.MOST_ON_LOOPBACK - 1} processes at most")
-    if traffic and cast.traffic is None:
+    if traffic and launch.traffic is None:
         raise InputError("--traffic: only a cleaning fleet has a traffic service")
     if flies:
-        number = None if drone is None else _number_of(drone, cast)
+        number = None if drone is None else _number_of(drone, launch)
         with bus.joined(link, real) as joined:
-            role = (
-                cast.traffic(joined) if number is None and cast.traffic else cast.drone(joined, number or 0)
+            node = (
+                launch.traffic(joined)
+                if number is None and launch.traffic
+                else launch.drone(joined, number or 0)
             )
-            clocks.run(role, cast.dt)
+            clocks.run(node, launch.dt)
         return None
 
     if out is not None:
         check_writable(Path(out))
-    commands = {} if swarm else _commands(cast, controller, on, trial, seed, changes)
+    commands = {} if swarm else _commands(launch, controller, on, trial, seed, changes)
     if commands:
-        cast.warm_up()
+        launch.warm_up()
     with bus.joined(link, real=False) as joined:
-        simulated = cast.swarm(joined)
+        simulated = launch.swarm(joined)
         with children.started(commands) as check:
-            clocks.conduct(simulated, cast.processes, cast.dt, link.speed, check)
-    rehearsal = simulated.result()
+            clocks.run_swarm(simulated, launch.processes, launch.dt, link.speed, check)
+    run = simulated.result()
     if write is not None:
-        write(rehearsal.trace)
-    return rehearsal
+        write(run.trace)
+    return run
 
 
-def _number_of(drone: int | str, cast: "Cast") -> int:
-    if drone in cast.drones:
-        return cast.drones.index(drone)
+def _number_of(drone: int | str, launch: "LaunchDescription") -> int:
+    if drone in launch.drones:
+        return launch.drones.index(drone)
     if not str(drone).removeprefix("-").isdecimal():
-        raise InputError(f"--drone: {drone!r} is unknown. {suggestion(str(drone), cast.drones)}")
-    check_range("drone", int(drone), 0, len(cast.drones) - 1)
+        raise InputError(f"--drone: {drone!r} is unknown. {suggestion(str(drone), launch.drones)}")
+    check_range("drone", int(drone), 0, len(launch.drones) - 1)
     return int(drone)
 
 
 def _commands(
-    cast: "Cast",
+    launch: "LaunchDescription",
     controller: str | PathLike[str],
     on: str | Path | None,
     trial: int,
@@ -110,10 +112,10 @@ def _commands(
     return {
         name: [
             "ros",
-            f"--drone={n}" if n < len(cast.drones) else "--traffic",
+            f"--drone={n}" if n < len(launch.drones) else "--traffic",
             *shared,
             "--",
             fspath(controller),
         ]
-        for n, name in enumerate(cast.processes)
+        for n, name in enumerate(launch.processes)
     }

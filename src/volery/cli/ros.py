@@ -35,7 +35,7 @@ def ros(
 
     Example: volery ros builtin:follow --drone 1 --real --set ros.stack=aerostack2
     """
-    rehearsal = volery.ros(
+    run = volery.ros(
         controller,
         drone=drone,
         traffic=traffic,
@@ -47,7 +47,7 @@ def ros(
         settings=settings,
         out=out,
     )
-    for name, value in rehearsal.figures.items() if rehearsal else ():
+    for name, value in run.figures.items() if run else ():
         print(f"{name:16}{value:g}")
     if out is not None:
         typer.echo(f"Wrote {out}", err=True)

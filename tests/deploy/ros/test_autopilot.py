@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from tests.deploy.ros.wire import Wire
-from volery.deploy.ros.autopilot import Controls, Sensed, Senses
+from volery.deploy.ros.autopilot import Odometry, Sensors, Setpoints
 from volery.deploy.ros.messages import blank, fill, xyz
 from volery.deploy.ros.settings import Ros
-from volery.tasks.follow.ros.radio import Call
+from volery.tasks.follow.ros.radio import RadioMessage
 
 POSE, TWIST, IMU = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/TwistStamped", "sensor_msgs/msg/Imu"
 TOPICS = {
@@ -21,7 +21,7 @@ TOPICS = {
     ),
     "aerostack2": ("/d/self_localization/pose", "/d/self_localization/twist", "/d/sensor_measurements/imu"),
 }
-FACING_NORTH = Sensed((4.0, 5.0, 1.25), math.pi / 2, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0)
+FACING_NORTH = Odometry((4.0, 5.0, 1.25), math.pi / 2, (0.0, 0.0, 0.0), (0.0, 0.0, 0.0), 0.0)
 
 
 def pose(attitude):
@@ -33,14 +33,14 @@ def pose(attitude):
 
 def sense(stack, attitude, velocity=(0, 0, 0), force=(0, 0, 9.81), rates=(0, 0, 0)):
     wire = Wire()
-    senses = Senses(wire, Ros(stack=stack), "d", level=True)
+    sensors = Sensors(wire, Ros(stack=stack), "d", level=True)
     twist, imu = blank(TWIST), blank(IMU)
     fill(twist.twist.linear, velocity)
     fill(imu.linear_acceleration, force)
     fill(imu.angular_velocity, rates)
     for topic, message in zip(TOPICS[stack], (pose(attitude), twist, imu), strict=True):
         wire.publish(topic, message)
-    return wire, senses
+    return wire, sensors
 
 
 @pytest.mark.parametrize("stack", TOPICS)
@@ -49,30 +49,30 @@ def test_a_tilted_and_turned_body_is_levelled(stack, yaw, pitch, roll):
     attitude = Rotation.from_euler("ZYX", [yaw, pitch, roll])
     velocity, acceleration = np.array([0.3, -0.7, 0.1]), np.array([1.1, 0.4, -0.2])
     in_body = attitude.inv().apply([velocity, acceleration + np.array([0, 0, 9.81]), [0, 0, 0.25]])
-    sensed = sense(stack, attitude.as_quat(), *in_body)[1].read()
-    assert sensed.position == (4, 5, 6)
-    assert [sensed.heading, sensed.yaw_rate] == pytest.approx([yaw, 0.25])
-    assert [*sensed.velocity, *sensed.acceleration] == pytest.approx([*velocity, 1.1, 0.4, 0])
+    odometry = sense(stack, attitude.as_quat(), *in_body)[1].read()
+    assert odometry.position == (4, 5, 6)
+    assert [odometry.heading, odometry.yaw_rate] == pytest.approx([yaw, 0.25])
+    assert [*odometry.velocity, *odometry.acceleration] == pytest.approx([*velocity, 1.1, 0.4, 0])
 
 
 def test_a_drone_that_faces_north_and_flies_east_says_that_it_flies_to_its_right():
-    call = Call.of(FACING_NORTH._replace(velocity=(1.0, 0.0, 0.0), acceleration=(0.0, 2.0, 0.0)))
-    assert [*call.velocity, *call.acceleration] == pytest.approx([0, -1, 2, 0])
+    radio = RadioMessage.of(FACING_NORTH._replace(velocity=(1.0, 0.0, 0.0), acceleration=(0.0, 2.0, 0.0)))
+    assert [*radio.velocity, *radio.acceleration] == pytest.approx([0, -1, 2, 0])
 
 
 def test_a_crazyflie_logs_in_the_world_frame_in_gs_and_degrees():
     wire = Wire()
-    senses = Senses(wire, Ros(stack="crazyswarm2"), "d", level=True)
+    sensors = Sensors(wire, Ros(stack="crazyswarm2"), "d", level=True)
     log = blank("crazyflie_interfaces/msg/LogDataGeneric")
     log.values = [0.5, -0.25, 0.125, 0.1, -0.2, 90]
     wire.publish("/d/pose", pose(Rotation.from_euler("z", 2).as_quat()))
     wire.publish("/d/motion", log)
-    _, heading, velocity, acceleration, yaw_rate = senses.read()
+    _, heading, velocity, acceleration, yaw_rate = sensors.read()
     assert [heading, *velocity, yaw_rate] == pytest.approx([2, 0.5, -0.25, 0.125, math.pi / 2])
     assert acceleration == pytest.approx([0.981, -1.962, 0])
     log.values = [0.5]
     wire.publish("/d/motion", log)
-    assert senses.read() is None
+    assert sensors.read() is None
 
 
 @pytest.mark.parametrize(
@@ -83,25 +83,25 @@ def test_an_unsound_message_is_no_reading(fault):
 
 
 def test_a_reading_goes_stale_and_the_silent_topic_is_named():
-    wire, senses = sense("mavros", (0, 0, 0, 1))
-    assert senses.read()
+    wire, sensors = sense("mavros", (0, 0, 0, 1))
+    assert sensors.read()
     wire.now = 0.29
-    assert senses.read()
+    assert sensors.read()
     wire.now = 0.31
     wire.publish(TOPICS["mavros"][0], pose((0, 0, 0, 1)))
     wire.publish(TOPICS["mavros"][1], blank(TWIST))
-    assert senses.read() is None
-    assert senses.fault == "nothing on /d/mavros/imu/data"
+    assert sensors.read() is None
+    assert sensors.fault == "nothing on /d/mavros/imu/data"
 
 
 def commanded(stack, level, topic, **settings):
     wire = Wire()
-    controls = Controls(wire, Ros(stack=stack, **settings), "d", level)
-    controls.hover()
+    setpoints = Setpoints(wire, Ros(stack=stack, **settings), "d", level)
+    setpoints.hover()
     assert not any(wire.sent.values()), "a drone that was never heard gets no command"
-    controls.fly((0.5, 0.25, 0.0 if level else 0.125), FACING_NORTH)
+    setpoints.fly((0.5, 0.25, 0.0 if level else 0.125), FACING_NORTH)
     flying = wire.latest(topic)
-    controls.hover()
+    setpoints.hover()
     return flying, wire.latest(topic)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 pytest.importorskip("volery.deploy.ros.bus", reason='needs the extra "ros"')
 
-from volery.deploy.ros.cast import cast_of
+from volery.deploy.ros.launch import describe_launch
 from volery.deploy.ros.messages import blank, dds_type, set_time
 from volery.deploy.ros.settings import Ros
 from volery.runs.controller import entered
@@ -31,22 +31,22 @@ class Wire:
         self.cut = set()
         """Topics on which nothing arrives."""
 
-    def inbox(self, topic, kind, **_):
+    def subscriber(self, topic, kind, **_):
         assert self.kinds.setdefault(topic, kind) == kind
-        self.readers[topic].append(inbox := _Inbox(self, topic))
-        return inbox
+        self.readers[topic].append(subscriber := _Subscriber(self, topic))
+        return subscriber
 
-    def outbox(self, topic, kind, frame="", **_):
+    def publisher(self, topic, kind, frame="", **_):
         assert self.kinds.setdefault(topic, kind) == kind
-        outbox = _Outbox(self, topic, blank(kind))
+        publisher = _Publisher(self, topic, blank(kind))
         if frame:
-            outbox.message.header.frame_id = frame
-        return outbox
+            publisher.message.header.frame_id = frame
+        return publisher
 
     def publish(self, topic, message):
         self.sent[topic].append((self.now, data := message.serialize(use_version_2=False)))
-        for inbox in self.readers[topic] if topic not in self.cut else ():
-            inbox.held.append((self.now, data))
+        for subscriber in self.readers[topic] if topic not in self.cut else ():
+            subscriber.held.append((self.now, data))
 
     def read(self, topic, data):
         return dds_type(self.kinds[topic]).deserialize(data)
@@ -55,7 +55,7 @@ class Wire:
         return self.read(topic, self.sent[topic][-1][1])
 
 
-class _Outbox:
+class _Publisher:
     def __init__(self, wire, topic, message):
         self.wire, self.topic, self.message = wire, topic, message
 
@@ -65,7 +65,7 @@ class _Outbox:
         self.wire.publish(self.topic, self.message)
 
 
-class _Inbox:
+class _Subscriber:
     def __init__(self, wire, topic):
         self.wire, self.topic, self.held = wire, topic, []
 
@@ -87,26 +87,26 @@ class _Inbox:
 
 
 class Flight:
-    """All the roles of a simulated flight on one wire."""
+    """All the nodes of a simulated flight on one wire."""
 
     def __init__(self, controller, task=None, **ros):
         self.candidate = entered(controller, None, {"task": task or {}})
-        self.cast = cast = cast_of(self.candidate, Ros(**ros), SCENARIO, real=False)
+        self.launch = launch = describe_launch(self.candidate, Ros(**ros), SCENARIO, real=False)
         self.wire, self.ticks = Wire(), 0
-        self.swarm = cast.swarm(self.wire)
-        self.roles = {name: cast.drone(self.wire, number) for number, name in enumerate(cast.drones)}
-        if cast.traffic:
-            self.roles["traffic"] = cast.traffic(self.wire)
+        self.swarm = launch.swarm(self.wire)
+        self.nodes = {name: launch.drone(self.wire, number) for number, name in enumerate(launch.drones)}
+        if launch.traffic:
+            self.nodes["traffic"] = launch.traffic(self.wire)
 
     def run(self, seconds=1000.0, without=(), until=lambda: False):
-        for _ in range(round(seconds / self.cast.dt)):
-            if until() or self.swarm.over or all(self.roles[name].over for name in self.cast.drones):
+        for _ in range(round(seconds / self.launch.dt)):
+            if until() or self.swarm.over or all(self.nodes[name].over for name in self.launch.drones):
                 break
             self.ticks += 1
-            self.wire.now = self.ticks * self.cast.dt
+            self.wire.now = self.ticks * self.launch.dt
             self.swarm.tick()
-            for name, role in self.roles.items():
-                if name not in without and not role.over:
-                    role.tick()
+            for name, node in self.nodes.items():
+                if name not in without and not node.over:
+                    node.tick()
             self.swarm.obey()
         return self.swarm.result()

@@ -14,7 +14,7 @@ GRAVITY = 9.81
 _UNIT_TOLERANCE = 0.01
 
 
-class Sensed(NamedTuple):
+class Odometry(NamedTuple):
     """In the world's frame."""
 
     position: Vector
@@ -39,32 +39,32 @@ def command_topic(ros: Ros, level: bool) -> tuple[str, str]:
     return (ros.hover_topic, messages.HOVER) if level else (ros.command_topic, messages.WORLD_VELOCITY)
 
 
-class Senses:
+class Sensors:
     def __init__(self, bus: Bus, ros: Ros, drone: str, level: bool) -> None:
         self._bus, self._timeout = bus, ros.timeout
-        self._inboxes = {
-            kind: bus.inbox(topic(template, drone), kind)
+        self._subscribers = {
+            kind: bus.subscriber(topic(template, drone), kind)
             for template, kind in sensor_topics(ros, level).items()
         }
         self._latest: dict[str, Message] = {}
-        self._heard = dict.fromkeys(self._inboxes, -math.inf)
+        self._heard = dict.fromkeys(self._subscribers, -math.inf)
         self.fault = ""
         """Why `read` gave nothing."""
 
-    def read(self) -> Sensed | None:
+    def read(self) -> Odometry | None:
         """None unless all of it is fresh and sound."""
-        for kind, inbox in self._inboxes.items():
-            if (message := inbox.newest()) is not None:
+        for kind, subscriber in self._subscribers.items():
+            if (message := subscriber.newest()) is not None:
                 self._latest[kind], self._heard[kind] = message, self._bus.now
         stale = [kind for kind, heard in self._heard.items() if self._bus.now - heard > self._timeout]
         if stale:
-            self.fault = f"nothing on {', '.join(self._inboxes[kind].topic for kind in stale)}"
+            self.fault = f"nothing on {', '.join(self._subscribers[kind].topic for kind in stale)}"
             return None
         self.fault = "its own pose or motion is not valid"
         return _converted(self._latest)
 
 
-def _converted(latest: dict[str, Message]) -> Sensed | None:
+def _converted(latest: dict[str, Message]) -> Odometry | None:
     pose = latest[messages.POSE].pose
     attitude = (*xyz(pose.orientation), pose.orientation.w)
     if not abs(math.hypot(*attitude) - 1) < _UNIT_TOLERANCE:
@@ -83,33 +83,33 @@ def _converted(latest: dict[str, Message]) -> Sensed | None:
     position = xyz(pose.position)
     if not math.isfinite(sum((*position, *velocity, *force, yaw_rate))):
         return None
-    return Sensed(position, heading_of(attitude), velocity, (force[0], force[1], 0.0), yaw_rate)
+    return Odometry(position, heading_of(attitude), velocity, (force[0], force[1], 0.0), yaw_rate)
 
 
-class Controls:
+class Setpoints:
     """Sends nothing until the drone has been heard, and never turns it."""
 
     def __init__(self, bus: Bus, ros: Ros, drone: str, level: bool) -> None:
         template, self._kind = command_topic(ros, level)
-        self._outbox = bus.outbox(topic(template, drone), self._kind, frame=ros.frame)
+        self._publisher = bus.publisher(topic(template, drone), self._kind, frame=ros.frame)
         self._height, self._engaged = ros.height, False
 
-    def fly(self, velocity: Vector, sensed: Sensed) -> None:
+    def fly(self, velocity: Vector, odometry: Odometry) -> None:
         """`velocity` is in the world's frame."""
         if self._height is None:
-            self._height = sensed.position[2]
+            self._height = odometry.position[2]
         self._engaged = True
-        self._send(velocity, sensed.heading)
+        self._send(velocity, odometry.heading)
 
     def hover(self, climb: float = 0.0) -> None:
         if self._engaged:
             self._send((0.0, 0.0, climb), 0.0)
 
     def _send(self, velocity: Vector, heading: float) -> None:
-        message = self._outbox.message
+        message = self._publisher.message
         if self._kind == messages.HOVER:
             message.vx, message.vy, _ = turned(velocity, -heading)
             message.z_distance = self._height
         else:
             fill(message.twist.linear if self._kind == messages.TWIST else message.vel, velocity)
-        self._outbox.send()
+        self._publisher.send()

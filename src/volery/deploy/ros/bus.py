@@ -52,26 +52,26 @@ class Bus:
         self.opening = False
         """Whether this is the first tick of a simulation, which all its processes have joined."""
         self.stopping = False
-        self._needed: list[Inbox | Outbox] = []
+        self._needed: list[Subscriber | Publisher] = []
 
-    def inbox(
+    def subscriber(
         self, topic: str, kind: str, *, depth: int = 1, needed: bool = True, reliable: bool = True
-    ) -> "Inbox":
+    ) -> "Subscriber":
         """Simulated time starts only when each box that is `needed` has somebody at its other end."""
         # A best-effort reader matches every writer, whereas a reliable one never matches a sensor's.
         reliability = _RELIABLE if self.lockstep and reliable else Policy.Reliability.BestEffort
         reader = DataReader(self.participant, self._topic(topic, kind), self._qos(reliability, depth))
-        inbox = Inbox(self, topic, reader)
-        self._needed += [inbox] * needed
-        return inbox
+        subscriber = Subscriber(self, topic, reader)
+        self._needed += [subscriber] * needed
+        return subscriber
 
-    def outbox(self, topic: str, kind: str, *, frame: str = "", needed: bool = True) -> "Outbox":
+    def publisher(self, topic: str, kind: str, *, frame: str = "", needed: bool = True) -> "Publisher":
         writer = DataWriter(self.participant, self._topic(topic, kind), self._qos(_RELIABLE, 1))
-        outbox = Outbox(self, topic, writer, blank(kind))
+        publisher = Publisher(self, topic, writer, blank(kind))
         if frame:
-            outbox.message.header.frame_id = frame
-        self._needed += [outbox] * needed
-        return outbox
+            publisher.message.header.frame_id = frame
+        self._needed += [publisher] * needed
+        return publisher
 
     def unmatched(self) -> list[str]:
         """The topics that are needed, and have nobody at the other end."""
@@ -85,7 +85,7 @@ class Bus:
         return Qos(reliability, history, _PLAIN_CDR, Policy.IgnoreLocal.Participant)
 
 
-class Outbox:
+class Publisher:
     def __init__(self, bus: Bus, topic: str, writer: Any, message: Message) -> None:
         self._bus, self.topic, self.writer = bus, topic, writer
         self.message = message
@@ -101,7 +101,7 @@ class Outbox:
         self.writer.write(self.message, round(self._bus.now * NANOSECONDS) if self._bus.lockstep else None)
 
 
-class Inbox:
+class Subscriber:
     def __init__(self, bus: Bus, topic: str, reader: Any) -> None:
         self._bus, self.topic, self._reader = bus, topic, reader
         self._arrival = WaitSet(bus.participant)

@@ -1,4 +1,4 @@
-"""Drives a role: by the wall clock among real drones, and in lockstep with a simulated swarm.
+"""Drives a node: by the wall clock among real drones, and in lockstep with a simulated swarm.
 
 In lockstep the swarm sends what its drones sense and then `/clock`, and waits until every process that is still
 alive has answered. So a run is the same on a slow machine as on a fast one.
@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from volery.deploy.ros.bus import GLANCE, Bus
 from volery.deploy.ros.messages import CLOCK, POSE, seconds_of, set_time
-from volery.deploy.ros.roles import Role, Swarm
+from volery.deploy.ros.nodes import Node, SimulatedSwarm
 from volery.support.errors import InputError
 
 _CLOCK_TOPIC, _ANSWER_TOPIC = "/clock", "/volery/done/{}"
@@ -24,67 +24,67 @@ _PATIENCE = 5.0
 _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def run(role: Role, dt: float) -> None:
-    with _stopped_by_signals(role.bus):
+def run(node: Node, dt: float) -> None:
+    with _stopped_by_signals(node.bus):
         try:
-            if role.bus.lockstep:
-                _in_lockstep(role)
+            if node.bus.lockstep:
+                _in_lockstep(node)
             else:
-                _by_the_wall_clock(role, dt)
+                _by_the_wall_clock(node, dt)
         finally:
             for _ in range(_FAREWELLS):
-                role.halt()
-                time.sleep(0 if role.bus.lockstep else GLANCE)
+                node.halt()
+                time.sleep(0 if node.bus.lockstep else GLANCE)
 
 
-def _by_the_wall_clock(role: Role, dt: float) -> None:
-    bus = role.bus
+def _by_the_wall_clock(node: Node, dt: float) -> None:
+    bus = node.bus
     # ROS's time at the start, carried on by a clock that is never set back.
     began, epoch = time.monotonic(), time.time()
-    while not (bus.stopping or role.over):
+    while not (bus.stopping or node.over):
         bus.now = epoch + time.monotonic() - began
-        role.tick()
+        node.tick()
         time.sleep(dt - (time.monotonic() - began) % dt)
 
 
-def _in_lockstep(role: Role) -> None:
-    bus = role.bus
-    clock, answer = bus.inbox(_CLOCK_TOPIC, CLOCK), bus.outbox(_ANSWER_TOPIC.format(role.name), CLOCK)
+def _in_lockstep(node: Node) -> None:
+    bus = node.bus
+    clock, answer = bus.subscriber(_CLOCK_TOPIC, CLOCK), bus.publisher(_ANSWER_TOPIC.format(node.name), CLOCK)
     began, heard = time.monotonic(), False
-    while not (bus.stopping or role.over):
+    while not (bus.stopping or node.over):
         clock.listen()
         if (message := clock.last()) is None:
             if heard and not clock.partners:
                 return
             if not heard and time.monotonic() - began > _PATIENCE:
-                role.say("waiting for the simulated swarm: start it with --swarm, or fly drones with --real")
+                node.say("waiting for the simulated swarm: start it with --swarm, or fly drones with --real")
             continue
         # Until all have answered that they are ready, the swarm repeats the time 0.
         bus.opening, bus.now, heard = heard and bus.now == 0, seconds_of(message.clock), True
         if bus.now > 0:
-            role.tick()
+            node.tick()
         elif bus.unmatched():
             continue
         set_time(answer.message.clock, bus.now)
         answer.send()
 
 
-def conduct(
-    swarm: Swarm, processes: Sequence[str], dt: float, speed: float, watch: Callable[[], None]
+def run_swarm(
+    swarm: SimulatedSwarm, processes: Sequence[str], dt: float, speed: float, watch: Callable[[], None]
 ) -> None:
     """Keep the time for these processes, the drones' first, while any drone's lives.
 
     `watch` is called until all have joined, and may raise.
     """
     bus = swarm.bus
-    clock = bus.outbox(_CLOCK_TOPIC, CLOCK)
-    answers = {name: bus.inbox(_ANSWER_TOPIC.format(name), CLOCK) for name in processes}
-    strangers = [bus.inbox(topic, POSE, needed=False, reliable=False) for topic in swarm.pose_topics]
+    clock = bus.publisher(_CLOCK_TOPIC, CLOCK)
+    answers = {name: bus.subscriber(_ANSWER_TOPIC.format(name), CLOCK) for name in processes}
+    strangers = [bus.subscriber(topic, POSE, needed=False, reliable=False) for topic in swarm.pose_topics]
 
     def check_alone() -> None:
-        for inbox in (inbox for inbox in strangers if inbox.partners):
+        for subscriber in (subscriber for subscriber in strangers if subscriber.partners):
             raise InputError(
-                f"something else publishes {inbox.topic} where the swarm is simulated;"
+                f"something else publishes {subscriber.topic} where the swarm is simulated;"
                 " stop it, or give every process another --set ros.simulation_domain=N"
             )
 
@@ -112,7 +112,7 @@ def conduct(
             swarm.tick()
             set_time(clock.message.clock, bus.now)
             clock.send()
-            answered = [inbox.newest() is not None for inbox in answers.values()]
+            answered = [subscriber.newest() is not None for subscriber in answers.values()]
             swarm.obey()
             swarm.over |= not any(answered[: len(swarm.pose_topics)])
             due = max(due + dt / (speed or math.inf), moment := time.monotonic())

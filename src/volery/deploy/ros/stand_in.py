@@ -3,7 +3,7 @@
 import math
 
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import GRAVITY, Sensed, command_topic, sensor_topics
+from volery.deploy.ros.autopilot import GRAVITY, Odometry, command_topic, sensor_topics
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector, level_attitude, turned
 from volery.deploy.ros.messages import fill, xyz
@@ -17,45 +17,46 @@ _WATCHDOG = 0.5
 class StandIn:
     def __init__(self, bus: Bus, ros: Ros, drone: str, *, level: bool, commanded: bool = True) -> None:
         self._bus = bus
-        self._outboxes = {
-            kind: bus.outbox(
+        self._publishers = {
+            kind: bus.publisher(
                 own_topic(template, drone),
                 kind,
                 frame=ros.frame if kind in (messages.POSE, messages.LOG) else f"{drone}/base_link",
             )
             for template, kind in sensor_topics(ros, level).items()
         }
-        self.pose_topic = self._outboxes[messages.POSE].topic
+        self.pose_topic = self._publishers[messages.POSE].topic
         template, self._kind = command_topic(ros, level)
-        self._inbox = bus.inbox(own_topic(template, drone), self._kind) if commanded else None
+        self._subscriber = bus.subscriber(own_topic(template, drone), self._kind) if commanded else None
         self._command, self._heard, self._heading = ZERO, -math.inf, 0.0
 
-    def publish(self, sensed: Sensed) -> None:
+    def publish(self, odometry: Odometry) -> None:
         """As a drone that does not tilt."""
-        self._heading = sensed.heading
-        for kind, outbox in self._outboxes.items():
-            message = outbox.message
+        self._heading = odometry.heading
+        for kind, publisher in self._publishers.items():
+            message = publisher.message
             if kind == messages.POSE:
-                fill(message.pose.position, sensed.position)
-                fill(message.pose.orientation, level_attitude(sensed.heading))
+                fill(message.pose.position, odometry.position)
+                fill(message.pose.orientation, level_attitude(odometry.heading))
             elif kind == messages.TWIST:
-                fill(message.twist.linear, turned(sensed.velocity, -sensed.heading))
-                message.twist.angular.z = sensed.yaw_rate
+                fill(message.twist.linear, turned(odometry.velocity, -odometry.heading))
+                message.twist.angular.z = odometry.yaw_rate
             elif kind == messages.IMU:
-                fill(message.orientation, level_attitude(sensed.heading))
+                fill(message.orientation, level_attitude(odometry.heading))
                 fill(
-                    message.linear_acceleration, (*turned(sensed.acceleration, -sensed.heading)[:2], GRAVITY)
+                    message.linear_acceleration,
+                    (*turned(odometry.acceleration, -odometry.heading)[:2], GRAVITY),
                 )
-                message.angular_velocity.z = sensed.yaw_rate
+                message.angular_velocity.z = odometry.yaw_rate
             else:
-                east, north, _ = sensed.acceleration
-                turn = math.degrees(sensed.yaw_rate)
-                message.values = [*sensed.velocity, east / GRAVITY, north / GRAVITY, turn]
-            outbox.send()
+                east, north, _ = odometry.acceleration
+                turn = math.degrees(odometry.yaw_rate)
+                message.values = [*odometry.velocity, east / GRAVITY, north / GRAVITY, turn]
+            publisher.send()
 
     def command(self) -> Vector:
         """The velocity wanted, in the world's frame."""
-        if self._inbox is not None and (message := self._inbox.newest()) is not None:
+        if self._subscriber is not None and (message := self._subscriber.newest()) is not None:
             self._heard = self._bus.now
             if self._kind == messages.HOVER:
                 self._command = turned((message.vx, message.vy, 0.0), self._heading)

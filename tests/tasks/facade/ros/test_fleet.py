@@ -61,8 +61,8 @@ def test_a_fleet_cleans_in_about_the_engines_time_and_lands(fleet):
     assert (result.figures["remaining"], result.figures["crashed"]) == (0, False)
     assert 0.8 * expected < result.figures["makespan"] < 1.4 * expected
     np.testing.assert_allclose(result.trace.positions[-1], result.trace.positions[0], atol=0.06)
-    assert all("clean" in errands(flight, drone) for drone in flight.cast.drones)
-    assert flight.roles["drone0"].state == "done, and on its pad"
+    assert all("clean" in errands(flight, drone) for drone in flight.launch.drones)
+    assert flight.nodes["drone0"].state == "done, and on its pad"
 
 
 def test_a_dry_tank_sends_a_drone_home_to_be_filled(fleet):
@@ -86,7 +86,7 @@ def test_a_papers_program_cleans_too(fleet):
 def test_the_fleet_holds_while_a_flying_drone_is_silent_and_then_goes_on(fleet):
     flight = under_way(fleet())
     flight.run(4, without=["drone1"])
-    assert flight.roles["drone0"].state == "hovering: no position from drone1"
+    assert flight.nodes["drone0"].state == "hovering: no position from drone1"
     assert speeds(flight).max() < 0.05
     figures = flight.run().figures
     assert (figures["remaining"], figures["crashed"]) == (0, False)
@@ -98,15 +98,15 @@ def test_a_dismissed_drone_no_longer_holds_the_fleet(fleet):
     (message := blank(TEXT)).data = "drone1"
     flight.wire.publish("/volery/dismiss", message)
     flight.run(1)
-    assert flight.roles["drone0"].state == "working"
-    assert flight.roles["drone1"].state.startswith("hovering")
+    assert flight.nodes["drone0"].state == "working"
+    assert flight.nodes["drone1"].state.startswith("hovering")
 
 
 def test_drones_hover_without_their_traffic_service_and_trust_no_new_one(fleet):
     flight = under_way(fleet())
     flight.run(0.5, without=["traffic"])
     assert xyz(flight.wire.latest(COMMAND).twist.linear) == (0, 0, 0)
-    flight.roles["traffic"] = flight.cast.traffic(flight.wire)
+    flight.nodes["traffic"] = flight.launch.traffic(flight.wire)
     flight.run(0.5)
     assert xyz(flight.wire.latest(COMMAND).twist.linear) == (0, 0, 0)
 
@@ -116,7 +116,7 @@ def test_a_drone_on_its_pad_is_never_asked_to_hover(fleet):
     flight.run(0.5, without=["traffic"])
     flight.wire.cut.add("/drone0/mavros/local_position/pose")
     flight.run(0.5, without=["traffic"])
-    flight.roles["drone0"].halt()
+    flight.nodes["drone0"].halt()
     sent = [xyz(flight.wire.read(COMMAND, data).twist.linear) for _, data in flight.wire.sent[COMMAND]]
     assert len(sent) == 21 and all(east == north == 0 > up for east, north, up in sent)
 
@@ -126,14 +126,14 @@ def test_a_drone_without_its_own_pose_hovers_and_so_do_the_rest(fleet):
     flight.wire.cut.add("/drone0/mavros/local_position/pose")
     flight.run(0.6)
     assert xyz(flight.wire.latest(COMMAND).twist.linear) == (0, 0, 0)
-    assert flight.roles["drone1"].state == "hovering: no position from drone0"
+    assert flight.nodes["drone1"].state == "hovering: no position from drone0"
 
 
 def test_a_drone_whose_payload_is_silent_goes_home(fleet):
     flight = fleet(drones=1)
     flight.wire.cut.add("/drone0/volery/report")
     positions = flight.run(60).trace.positions
-    assert flight.roles["drone0"].over
+    assert flight.nodes["drone0"].over
     assert np.abs(positions - positions[0]).max() > 1
     np.testing.assert_allclose(positions[-1], positions[0], atol=0.06)
 
@@ -144,17 +144,17 @@ def test_a_drone_whose_payload_is_silent_goes_home(fleet):
 )
 def test_nobody_takes_off_if_one_has_other_settings_or_is_off_its_pad(fleet, other, complaint):
     flight = fleet()
-    flight.roles["drone1"] = fleet(**other).cast.drone(flight.wire, 1)
+    flight.nodes["drone1"] = fleet(**other).launch.drone(flight.wire, 1)
     positions = flight.run(1.5).trace.positions
     assert (positions == positions[0]).all()
-    assert complaint in flight.roles["traffic"].state
+    assert complaint in flight.nodes["traffic"].state
 
 
 def test_news_is_read_only_within_radio_range_or_by_way_of_a_base(fleet):
     flight = fleet(drones=3, radio_range=10)
-    job, genome = flight.roles["drone0"]._job, flight.candidate.genome
-    worker, near, far = (Knowledge(job, genome, drone) for drone in range(3))
-    for cell in range(job.site_map.cells):
+    deployment, genome = flight.nodes["drone0"]._deployment, flight.candidate.genome
+    worker, near, far = (Knowledge(deployment, genome, drone) for drone in range(3))
+    for cell in range(deployment.site_map.cells):
         worker.agent["place"] = cell
         worker.cleaned(1.0, 0.0)
     for listener, place in ((near, (9.0, 0.0, 0.0)), (far, (11.0, 0.0, 0.0))):

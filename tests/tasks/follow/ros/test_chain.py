@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.deploy.ros.wire import SCENARIO, Flight
-from volery.deploy.ros.clocks import conduct
+from volery.deploy.ros.clocks import run_swarm
 from volery.deploy.ros.frames import heading_of
 from volery.deploy.ros.messages import RANGE, blank, xyz
 from volery.tasks.follow.ros.drones import _level_range
@@ -67,15 +67,15 @@ def test_the_whole_chain_hovers_while_an_input_is_stale(flight, silent, seconds)
     assert speeds(flight).all()
     flight.run(0.2)
     assert not speeds(flight).any()
-    assert silent in flight.roles["drone1"].state
-    assert flight.roles["drone2"].state == "hovering: drone1 has stopped"
+    assert silent in flight.nodes["drone1"].state
+    assert flight.nodes["drone2"].state == "hovering: drone1 has stopped"
     flight.wire.cut.clear()
     flight.run(0.15)
     assert speeds(flight).all()
 
 
 def test_a_process_that_leaves_stops_its_drone_and_those_behind_at_once(flight):
-    flight.roles["drone1"].halt()
+    flight.nodes["drone1"].halt()
     assert xyz(flight.wire.latest(COMMAND).twist.linear) == (0, 0, 0)
     flight.run(0.05, without=["drone1"])
     assert not speeds(flight).any()
@@ -85,14 +85,14 @@ def test_a_swarm_that_is_stopped_before_its_flight_gives_no_result():
     flight = Flight("builtin:fixed-offset")
     flight.wire.stopping = True
     with pytest.raises(KeyboardInterrupt):
-        conduct(flight.swarm, flight.cast.processes, flight.cast.dt, 0, lambda: None)
+        run_swarm(flight.swarm, flight.launch.processes, flight.launch.dt, 0, lambda: None)
 
 
 def test_time_in_which_the_process_stalled_counts_as_silence(flight):
     flight.wire.cut.add("/drone0/volery/radio")
     flight.run(1.0, without=["drone1"])
     flight.run(0.05)
-    assert flight.roles["drone1"].state == "hovering: nothing on /drone0/volery/radio"
+    assert flight.nodes["drone1"].state == "hovering: nothing on /drone0/volery/radio"
 
 
 @pytest.mark.parametrize("missing", ["/drone1/volery/first_pose", "/drone0/volery/radio", "/drone1/range"])
@@ -101,7 +101,7 @@ def test_a_follower_never_sets_off_blind(missing):
     flight.wire.cut.add(missing)
     columns = flight.run(0.5).trace.columns
     assert not columns["command_vx"][:, 1].any()
-    assert missing in flight.roles["drone1"].state
+    assert missing in flight.nodes["drone1"].state
 
 
 @pytest.mark.parametrize(

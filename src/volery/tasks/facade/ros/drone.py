@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Controls, Senses
+from volery.deploy.ros.autopilot import Sensors, Setpoints
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector
-from volery.deploy.ros.roles import Role
+from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import topic
 from volery.sites.model import NONE
 from volery.tasks.facade.deciding.agent import granted, landed, refused, stayed
@@ -22,9 +22,17 @@ from volery.tasks.facade.flight.motion import FLIGHT, arrival, position, stand
 from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED
 from volery.tasks.facade.live import SETTLING_SPEED
 from volery.tasks.facade.records import BASE
-from volery.tasks.facade.ros.job import Job
+from volery.tasks.facade.ros.deployment import Deployment
 from volery.tasks.facade.ros.knowledge import Knowledge
-from volery.tasks.facade.ros.talk import Ear, Errand, Grant, Mouth, News, Report, Request
+from volery.tasks.facade.ros.protocol import (
+    Errand,
+    Grant,
+    JsonPublisher,
+    JsonSubscriber,
+    News,
+    Report,
+    Request,
+)
 
 T = TypeVar("T")
 Steps = Generator[None, None, T]
@@ -42,24 +50,24 @@ class GiveUpError(Exception):
     """The drone cannot work, but can still fly home."""
 
 
-class Cleaner(Role):
-    def __init__(self, bus: Bus, job: Job, genome: NDArray[Any], number: int) -> None:
-        super().__init__(bus, job.names[number])
-        ros, self._job, self._rules = job.ros, job, job.rules
-        self._knowledge = Knowledge(job, genome, number)
-        self._origin = job.origin(number)
-        self._senses = Senses(bus, ros, self.name, level=False)
-        self._controls = Controls(bus, ros, self.name, level=False)
-        self._batteries = bus.inbox(topic(ros.battery_topic, self.name), messages.BATTERY)
-        self._requests = Mouth(bus, topic(ros.request_topic, self.name))
-        self._grants = Ear(bus, topic(ros.grant_topic, self.name), Grant)
-        self._errands = Mouth(bus, topic(ros.errand_topic, self.name))
-        self._reports = Ear(bus, topic(ros.report_topic, self.name), Report)
-        self._broadcast = Mouth(bus, topic(ros.news_topic), needed=len(job.names) > 1)
-        self._news = Ear(bus, topic(ros.news_topic), News, senders=len(job.names) - 1)
+class CleanerNode(Node):
+    def __init__(self, bus: Bus, deployment: Deployment, genome: NDArray[Any], number: int) -> None:
+        super().__init__(bus, deployment.names[number])
+        ros, self._deployment, self._rules = deployment.ros, deployment, deployment.rules
+        self._knowledge = Knowledge(deployment, genome, number)
+        self._origin = deployment.origin(number)
+        self._sensors = Sensors(bus, ros, self.name, level=False)
+        self._setpoints = Setpoints(bus, ros, self.name, level=False)
+        self._batteries = bus.subscriber(topic(ros.battery_topic, self.name), messages.BATTERY)
+        self._requests = JsonPublisher(bus, topic(ros.request_topic, self.name))
+        self._grants = JsonSubscriber(bus, topic(ros.grant_topic, self.name), Grant)
+        self._errands = JsonPublisher(bus, topic(ros.errand_topic, self.name))
+        self._reports = JsonSubscriber(bus, topic(ros.report_topic, self.name), Report)
+        self._broadcast = JsonPublisher(bus, topic(ros.news_topic), needed=len(deployment.names) > 1)
+        self._news = JsonSubscriber(bus, topic(ros.news_topic), News, senders=len(deployment.names) - 1)
 
         self._flight, self._stay = np.zeros(2, FLIGHT)
-        stand(self._flight, tuple(job.pads["position"][number]), 0.0)
+        stand(self._flight, tuple(deployment.pads["position"][number]), 0.0)
         self._position: Vector = ZERO
         self._velocity: Vector = ZERO
         self._time, self._granted_at, self._told_at = 0.0, -math.inf, -math.inf
@@ -73,35 +81,35 @@ class Cleaner(Role):
         self._doing, self._steps = "working", self._shift()
 
     def tick(self) -> None:
-        sensed, now = self._senses.read(), self.bus.now
-        if sensed is not None:
-            east, north, up = (self._origin + sensed.position).tolist()
-            self._position, self._velocity = (east, north, up), sensed.velocity
+        odometry, now = self._sensors.read(), self.bus.now
+        if odometry is not None:
+            east, north, up = (self._origin + odometry.position).tolist()
+            self._position, self._velocity = (east, north, up), odometry.velocity
         self._listen()
-        fault = self._senses.fault if sensed is None else self._fault()
+        fault = self._sensors.fault if odometry is None else self._fault()
         hold = fault or (self._grant and self._grant.hold)
         if not hold:
             next(self._steps, None)
-        if sensed is None:
-            self._controls.hover(self._idle_climb())
+        if odometry is None:
+            self._setpoints.hover(self._idle_climb())
         else:
-            self._controls.fly(self._command(fault, bool(hold)), sensed)
-        self._errands.say(self._idle if hold else self._errand)
-        self._ask_again(self._position if sensed else None)
-        if self._rules["remembers"] and sensed and now - self._told_at >= _NEWS_INTERVAL:
+            self._setpoints.fly(self._command(fault, bool(hold)), odometry)
+        self._errands.send(self._idle if hold else self._errand)
+        self._ask_again(self._position if odometry else None)
+        if self._rules["remembers"] and odometry and now - self._told_at >= _NEWS_INTERVAL:
             self._told_at = now
-            self._broadcast.say(self._knowledge.news(now, self._position, self._took_off == math.inf))
+            self._broadcast.send(self._knowledge.news(now, self._position, self._took_off == math.inf))
         self.say(f"hovering: {hold}" if hold else self._doing)
 
     def halt(self) -> None:
-        self._controls.hover(self._idle_climb())
-        self._errands.say(self._idle)
+        self._setpoints.hover(self._idle_climb())
+        self._errands.send(self._idle)
         self._ask_again(None)
 
     def _listen(self) -> None:
         now = self.bus.now
         for grant in self._grants.all():
-            if self._grant is None or self._grant.job != self._job.fingerprint:
+            if self._grant is None or self._grant.deployment != self._deployment.fingerprint:
                 self._grant = grant
             if grant.service == self._grant.service:
                 self._grant, self._granted_at = grant, now
@@ -114,9 +122,9 @@ class Cleaner(Role):
             self._knowledge.hear(now, self._position, news)
 
     def _fault(self) -> str:
-        if self._grant is None or self.bus.now - self._granted_at > self._job.ros.timeout:
+        if self._grant is None or self.bus.now - self._granted_at > self._deployment.ros.timeout:
             return f"nothing from its traffic service on {self._grants.topic}"
-        if self._grant.job != self._job.fingerprint:
+        if self._grant.deployment != self._deployment.fingerprint:
             return "the traffic service has another site or vehicle; give every process the same options"
         if math.dist(self._position, expected := self._expected()) > _LOST * self._rules["separation"]:
             return f"it is far from {[round(x, 2) for x in expected]}, where it should be on the site"
@@ -143,8 +151,14 @@ class Cleaner(Role):
 
     def _ask_again(self, where: Vector | None) -> None:
         number, place = self._question
-        self._requests.say(
-            Request(job=self._job.fingerprint, position=where, number=number, place=place, done=self.over)
+        self._requests.send(
+            Request(
+                deployment=self._deployment.fingerprint,
+                position=where,
+                number=number,
+                place=place,
+                done=self.over,
+            )
         )
 
     def _shift(self) -> Steps[None]:
@@ -166,7 +180,7 @@ class Cleaner(Role):
         flown = max(self.bus.now - self._took_off, 0.0)
         battery = min(1 - flown / self._rules["endurance"], self._charge)
         place, aim = knowledge.decide(self.bus.now, self._position, battery)
-        if self._dry and 0 <= place < self._job.site_map.cells:
+        if self._dry and 0 <= place < self._deployment.site_map.cells:
             place, aim = BASE, NONE
         reply = GRANTED
         if place in (NONE, knowledge.place):
@@ -222,7 +236,7 @@ class Cleaner(Role):
             landed(self._knowledge.agent)
 
     def _work(self) -> Steps[None]:
-        knowledge, site_map = self._knowledge, self._job.site_map
+        knowledge, site_map = self._knowledge, self._deployment.site_map
         if knowledge.place == BASE:
             yield from self._run("swap", [], 0, math.inf)
             self._dry = False
@@ -237,8 +251,8 @@ class Cleaner(Role):
 
     def _run(self, what: Any, cells: list[int], figures: int, seconds: float) -> Steps[list[float]]:
         """Have the payload do an errand, and return its report."""
-        numbers, deadline = self._job.order[cells], self._time + 2 * seconds + _PAYLOAD_PATIENCE
-        centres = self._job.cells.centre[numbers].tolist()
+        numbers, deadline = self._deployment.order[cells], self._time + 2 * seconds + _PAYLOAD_PATIENCE
+        centres = self._deployment.cells.centre[numbers].tolist()
         self._errand = Errand(number=next(self._numbers), do=what, cells=numbers.tolist(), centres=centres)
         while not (
             self._report and self._report.number == self._errand.number and len(self._report.dirt) == figures
@@ -254,9 +268,9 @@ class Cleaner(Role):
             yield
 
 
-def warm_up(job: Job) -> None:
+def warm_up(deployment: Deployment) -> None:
     flight = np.zeros(1, FLIGHT)[0]
     stand(flight, ZERO, 0.0)
-    position(flight, job.rules["lag"], arrival(flight))
-    guide(flight, job.rules, 0.0, ZERO, ZERO)
-    has_arrived(flight, job.rules, ZERO, ZERO)
+    position(flight, deployment.rules["lag"], arrival(flight))
+    guide(flight, deployment.rules, 0.0, ZERO, ZERO)
+    has_arrived(flight, deployment.rules, ZERO, ZERO)

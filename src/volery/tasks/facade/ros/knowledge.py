@@ -14,8 +14,8 @@ from volery.tasks.facade.deciding import agent as agents
 from volery.tasks.facade.deciding.memory import new_memory, swap_news
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE, SLOTS
-from volery.tasks.facade.ros.job import Job
-from volery.tasks.facade.ros.talk import News
+from volery.tasks.facade.ros.deployment import Deployment
+from volery.tasks.facade.ros.protocol import News
 
 _FORGOTTEN = 3.0
 """Seconds without news after which a drone no longer counts as nearby."""
@@ -24,17 +24,17 @@ _LONGEST_LOG = 200
 
 
 class Knowledge:
-    def __init__(self, job: Job, genome: NDArray[Any], drone: int) -> None:
-        self._job, self._drone, self._rules = job, drone, job.rules
-        drones, self._remembers = job.trials.drones, bool(job.rules["remembers"])
+    def __init__(self, deployment: Deployment, genome: NDArray[Any], drone: int) -> None:
+        self._deployment, self._drone, self._rules = deployment, drone, deployment.rules
+        drones, self._remembers = deployment.trials.drones, bool(deployment.rules["remembers"])
         self._agents = np.zeros(drones, agents.AGENT)
-        self._memory = new_memory(drones, job.site_map.cells if self._remembers else 1)
+        self._memory = new_memory(drones, deployment.site_map.cells if self._remembers else 1)
         for each, seed in enumerate(
-            np.random.SeedSequence(int(job.trials.keys[0])).generate_state(drones, "u8")
+            np.random.SeedSequence(int(deployment.trials.keys[0])).generate_state(drones, "u8")
         ):
             agents.wake(self._agents[each], self._memory, self._rules, each, seed)
         self.agent = self._agents[drone]
-        self._machine = job.task.space().machine()
+        self._machine = deployment.task.space().machine()
         load(self._machine, np.array(genome, np.int32))
         self._stored = [0] * drones
         self._others: dict[int, tuple[float, News]] = {}
@@ -52,17 +52,23 @@ class Knowledge:
         if self._remembers:
             near = [news.drone for news in self._recent(now) if self._in_range(position, news)]
             agents.confer(self._agents, self._memory, self._drone, np.array(near, np.int64))
-        job = self._job
+        deployment = self._deployment
         return decide(
-            self._machine, self.agent, self._memory, job.site_map, self._rules, job.pads[self._drone], battery
+            self._machine,
+            self.agent,
+            self._memory,
+            deployment.site_map,
+            self._rules,
+            deployment.pads[self._drone],
+            battery,
         )
 
     def view(self) -> list[int]:
         """The cells that are seen from its vantage point."""
-        return [int(cell) for cell in self._job.site_map.places["slots"][self.place] if cell != NONE]
+        return [int(cell) for cell in self._deployment.site_map.places["slots"][self.place] if cell != NONE]
 
     def looked(self, dirt: Sequence[float]) -> None:
-        vantage, sight = self._job.site_map.places[self.place], np.zeros(SLOTS)
+        vantage, sight = self._deployment.site_map.places[self.place], np.zeros(SLOTS)
         sight[vantage["slots"] != NONE] = dirt
         agents.looked(self.agent, self._memory, self._rules, vantage, sight)
 
@@ -74,7 +80,7 @@ class Knowledge:
         written = self._stored[self._drone] = int(heard[self._drone])
         first = min([news.stored[self._drone] for news in self._recent(now)] + [written])
         return News(
-            job=self._job.fingerprint,
+            deployment=self._deployment.fingerprint,
             drone=self._drone,
             position=position,
             at_base=at_base,
@@ -91,7 +97,12 @@ class Knowledge:
         drones, cells = logs.shape
         end = news.first + len(news.log)
         fits = len(news.heard) == len(news.stored) == drones > news.drone != self._drone
-        if news.job != self._job.fingerprint or not fits or end > cells or max(news.log, default=0) >= cells:
+        if (
+            news.deployment != self._deployment.fingerprint
+            or not fits
+            or end > cells
+            or max(news.log, default=0) >= cells
+        ):
             return
         self._others[news.drone] = now, news
         if news.first <= (stored := self._stored[news.drone]) < end:
@@ -111,13 +122,13 @@ class Knowledge:
         return bool(math.dist(position, news.position) <= self._rules["radio_range"])
 
 
-def warm_up(job: Job, genome: NDArray[Any]) -> None:
+def warm_up(deployment: Deployment, genome: NDArray[Any]) -> None:
     """Load the machine code now, and not at the first decision in the air."""
-    spare = Knowledge(job, genome, 0)
+    spare = Knowledge(deployment, genome, 0)
     spare.decide(0.0, (0.0, 0.0, 0.0), 1.0)
     agents.stayed(spare.agent)
     agents.refused(spare.agent, NONE)
-    agents.granted(spare.agent, job.site_map.cells, NONE)
+    agents.granted(spare.agent, deployment.site_map.cells, NONE)
     spare.looked([1.0] * len(spare.view()))
     agents.granted(spare.agent, 0, 0)
     spare.cleaned(1.0, 1.0)

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.messages import TEXT
-from volery.deploy.ros.roles import Role
+from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import TRAFFIC, topic
 from volery.sites.model import NONE
 from volery.tasks.facade.flight.guidance import DELAY
 from volery.tasks.facade.flight.motion import arrival, position
 from volery.tasks.facade.flight.traffic import REFUSED, admit, loiter, new_traffic, request
 from volery.tasks.facade.records import BASE
-from volery.tasks.facade.ros.job import Job
-from volery.tasks.facade.ros.talk import Ear, Grant, Mouth, Request
+from volery.tasks.facade.ros.deployment import Deployment
+from volery.tasks.facade.ros.protocol import Grant, JsonPublisher, JsonSubscriber, Request
 
 _HEAD_START = 0.2
 """Seconds from a grant to the earliest start of its flight, in which the grant reaches the drone."""
@@ -25,8 +25,8 @@ _LANDED = 0.5
 @dataclass
 class _Client:
     name: str
-    ear: Ear[Request]
-    mouth: Mouth
+    requests: JsonSubscriber[Request]
+    grants: JsonPublisher
     request: Request | None = None
     heard: float = -math.inf
     answered: int | None = None
@@ -36,36 +36,38 @@ class _Client:
     dismissed: bool = False
 
 
-class Service(Role):
-    def __init__(self, bus: Bus, job: Job) -> None:
+class TrafficNode(Node):
+    def __init__(self, bus: Bus, deployment: Deployment) -> None:
         super().__init__(bus, TRAFFIC)
-        self._job, self._traffic, ros = job, new_traffic(len(job.names)), job.ros
-        for drone, pad in enumerate(job.pads):
+        self._deployment, self._traffic, ros = deployment, new_traffic(len(deployment.names)), deployment.ros
+        for drone, pad in enumerate(deployment.pads):
             admit(self._traffic, drone, pad)
         self._clients = [
             _Client(
                 name,
-                Ear(bus, topic(ros.request_topic, name), Request),
-                Mouth(bus, topic(ros.grant_topic, name)),
+                JsonSubscriber(bus, topic(ros.request_topic, name), Request),
+                JsonPublisher(bus, topic(ros.grant_topic, name)),
             )
-            for name in job.names
+            for name in deployment.names
         ]
-        self._dismissals = bus.inbox(topic(ros.dismiss_topic), TEXT, needed=False, depth=len(job.names))
+        self._dismissals = bus.subscriber(
+            topic(ros.dismiss_topic), TEXT, needed=False, depth=len(deployment.names)
+        )
         self._identity, self._time, self._ticked, self._hold = secrets.randbits(30), 0.0, 0.0, "starting"
 
     def tick(self) -> None:
         now = self.bus.now
         if not self._hold:
             # After a stall of its own, the drones have hovered since the timeout.
-            self._time += min(now - self._ticked, self._job.ros.timeout)
+            self._time += min(now - self._ticked, self._deployment.ros.timeout)
         self._ticked = now
         leaving = [message.data.strip() for message in self._dismissals.drain()]
         for drone, client in enumerate(self._clients):
-            if (latest := client.ear.last()) is not None:
+            if (latest := client.requests.last()) is not None:
                 client.request, client.heard = latest, now
             if client.name in leaving:
                 client.dismissed = True
-                admit(self._traffic, drone, self._job.pads[drone])
+                admit(self._traffic, drone, self._deployment.pads[drone])
         doubts = [
             self._doubt(drone, client) for drone, client in enumerate(self._clients) if not client.dismissed
         ]
@@ -86,10 +88,14 @@ class Service(Role):
 
     def _doubt(self, drone: int, client: _Client) -> str:
         """Why the others cannot count on this drone being where its flight says."""
-        latest, grant, rules = client.request, self._traffic.grants[drone], self._job.rules
-        if latest is not None and latest.job != self._job.fingerprint:
+        latest, grant, rules = client.request, self._traffic.grants[drone], self._deployment.rules
+        if latest is not None and latest.deployment != self._deployment.fingerprint:
             return f"{client.name} has another site or vehicle; give every process the same options"
-        if latest is None or latest.position is None or self.bus.now - client.heard > self._job.ros.timeout:
+        if (
+            latest is None
+            or latest.position is None
+            or self.bus.now - client.heard > self._deployment.ros.timeout
+        ):
             return "" if client.down else f"no position from {client.name}"
         expected = position(grant["flight"], rules["lag"], self._time - DELAY)
         off = math.dist(latest.position, expected)
@@ -100,7 +106,7 @@ class Service(Role):
         return ""
 
     def _answer(self, drone: int, client: _Client) -> None:
-        job, asked = self._job, client.request
+        deployment, asked = self._deployment, client.request
         if asked is None or asked.place is None or asked.number == client.answered:
             return
         if self._time < arrival(self._traffic.grants[drone]["flight"]):
@@ -108,18 +114,20 @@ class Service(Role):
         client.answered, client.answer = asked.number, REFUSED
         if asked.place == NONE:
             client.answer = loiter(self._traffic, drone)
-        elif asked.place == BASE or 0 <= asked.place < len(job.site_map.places):
-            place = job.pads[drone] if asked.place == BASE else job.site_map.places[asked.place]
+        elif asked.place == BASE or 0 <= asked.place < len(deployment.site_map.places):
+            place = deployment.pads[drone] if asked.place == BASE else deployment.site_map.places[asked.place]
             start = self._time + _HEAD_START
-            client.answer = request(self._traffic, job.site_map.obstacles, job.rules, drone, place, start)
+            client.answer = request(
+                self._traffic, deployment.site_map.obstacles, deployment.rules, drone, place, start
+            )
             client.down &= bool(self._traffic.grants[drone]["place"]["grounded"])
 
     def _tell(self, drone: int, client: _Client) -> None:
         flight = self._traffic.grants[drone]["flight"]
         asking = client.request is not None and client.request.place is not None
-        client.mouth.say(
+        client.grants.send(
             Grant(
-                job=self._job.fingerprint,
+                deployment=self._deployment.fingerprint,
                 service=-1 if client.dismissed else self._identity,
                 time=self._time,
                 hold=self._hold or ("it was dismissed" if client.dismissed else ""),
@@ -130,9 +138,9 @@ class Service(Role):
         )
 
 
-def warm_up(job: Job) -> None:
+def warm_up(deployment: Deployment) -> None:
     traffic = new_traffic(1)
-    admit(traffic, 0, job.pads[0])
+    admit(traffic, 0, deployment.pads[0])
     loiter(traffic, 0)
-    request(traffic, job.site_map.obstacles, job.rules, 0, job.site_map.places[0], 0.0)
-    position(flight := traffic.grants[0]["flight"], job.rules["lag"], arrival(flight))
+    request(traffic, deployment.site_map.obstacles, deployment.rules, 0, deployment.site_map.places[0], 0.0)
+    position(flight := traffic.grants[0]["flight"], deployment.rules["lag"], arrival(flight))

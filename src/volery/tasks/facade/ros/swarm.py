@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Sensed
+from volery.deploy.ros.autopilot import Odometry
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO
-from volery.deploy.ros.roles import Rehearsal, Swarm
+from volery.deploy.ros.nodes import SimulatedRun, SimulatedSwarm
 from volery.deploy.ros.stand_in import StandIn, own_topic
 from volery.simulation.task import Trace
 from volery.sites.airspace import is_clear
-from volery.tasks.facade.ros.job import TICK, Job
-from volery.tasks.facade.ros.talk import Ear, Errand, Mouth, Report
+from volery.tasks.facade.ros.deployment import TICK, Deployment
+from volery.tasks.facade.ros.protocol import Errand, JsonPublisher, JsonSubscriber, Report
 
 _TICKS_BETWEEN_LINES, _TICKS_BETWEEN_CHARGES = 600, 10
 _ON_THE_PAD = 0.05
@@ -27,30 +27,30 @@ _GOLDEN_ANGLE = 2.4
 class _Payload:
     """A camera, a washer, and the crew at the base."""
 
-    def __init__(self, bus: Bus, job: Job, name: str) -> None:
-        self.errands = Ear(bus, own_topic(job.ros.errand_topic, name), Errand)
-        self.reports = Mouth(bus, own_topic(job.ros.report_topic, name))
-        self.batteries = bus.outbox(own_topic(job.ros.battery_topic, name), messages.BATTERY)
-        self.tank, self.charge = job.rules["tank"], 1.0
+    def __init__(self, bus: Bus, deployment: Deployment, name: str) -> None:
+        self.errands = JsonSubscriber(bus, own_topic(deployment.ros.errand_topic, name), Errand)
+        self.reports = JsonPublisher(bus, own_topic(deployment.ros.report_topic, name))
+        self.batteries = bus.publisher(own_topic(deployment.ros.battery_topic, name), messages.BATTERY)
+        self.tank, self.charge = deployment.rules["tank"], 1.0
         self.begun: int | None = None
         self.finished: int | None = None
         self.before = self.swapped_at = 0.0
 
 
-class FacadeSwarm(Swarm):
-    def __init__(self, bus: Bus, job: Job) -> None:
+class FacadeSwarm(SimulatedSwarm):
+    def __init__(self, bus: Bus, deployment: Deployment) -> None:
         super().__init__(bus, "swarm")
-        self._job, self._pads = job, job.pads["position"]
-        self._drones = [StandIn(bus, job.ros, name, level=False) for name in job.names]
-        self._payloads = [_Payload(bus, job, name) for name in job.names]
+        self._deployment, self._pads = deployment, deployment.pads["position"]
+        self._drones = [StandIn(bus, deployment.ros, name, level=False) for name in deployment.names]
+        self._payloads = [_Payload(bus, deployment, name) for name in deployment.names]
         self.pose_topics = [drone.pose_topic for drone in self._drones]
-        self._origins = np.array([job.origin(drone) for drone in range(len(job.names))])
+        self._origins = np.array([deployment.origin(drone) for drone in range(len(deployment.names))])
         self._positions = self._pads.copy()
-        self._velocities, self._commands = np.zeros((2, len(job.names), 3))
-        self._dirt = job.trials.shifts[job.group].dirt[0, np.argsort(job.order)]
-        self._left = self._all = float(self._dirt @ job.cells.share)
-        self._stations = np.zeros(job.task.swap_stations or len(job.names))
-        self._limit, self._clean_at = job.trials.time_limits()[0], math.nan
+        self._velocities, self._commands = np.zeros((2, len(deployment.names), 3))
+        self._dirt = deployment.trials.shifts[deployment.group].dirt[0, np.argsort(deployment.order)]
+        self._left = self._all = float(self._dirt @ deployment.cells.share)
+        self._stations = np.zeros(deployment.task.swap_stations or len(deployment.names))
+        self._limit, self._clean_at = deployment.trials.time_limits()[0], math.nan
         self._least_gap, self._touched, self._drained = math.inf, False, False
         self._rows: list[NDArray[np.float64]] = []
         self._keep()
@@ -59,10 +59,10 @@ class FacadeSwarm(Swarm):
         self._move()
         states = zip((self._positions - self._origins).tolist(), self._velocities.tolist(), strict=True)
         for number, (place, velocity) in enumerate(states):
-            self._drones[number].publish(Sensed(place, number * _GOLDEN_ANGLE + 1, velocity, ZERO, 0.0))
+            self._drones[number].publish(Odometry(place, number * _GOLDEN_ANGLE + 1, velocity, ZERO, 0.0))
             payload = self._payloads[number]
             if not (grounded := math.dist(self._positions[number], self._pads[number]) < 4 * _ON_THE_PAD):
-                payload.charge = max(payload.charge - TICK / self._job.rules["endurance"], 0.0)
+                payload.charge = max(payload.charge - TICK / self._deployment.rules["endurance"], 0.0)
                 self._drained |= payload.charge == 0
             errand = payload.errands.last()
             if errand and errand.number != payload.finished and self._work(number, errand, grounded):
@@ -80,28 +80,28 @@ class FacadeSwarm(Swarm):
         elif len(self._rows) % _TICKS_BETWEEN_LINES == 1:
             self.say(f"{self._left / self._all:.1%} of the dirt is left")
         # A program without a memory can never know that it is done.
-        ended = not (math.isnan(self._clean_at) or self._job.rules["remembers"])
+        ended = not (math.isnan(self._clean_at) or self._deployment.rules["remembers"])
         self.over = ended or self.bus.now >= self._limit
 
-    def result(self) -> Rehearsal:
+    def result(self) -> SimulatedRun:
         rows = np.array(self._rows)
         times = np.arange(len(rows)) * TICK
         completed = not math.isnan(self._clean_at)
         figures = {
             "completed": completed,
             "makespan": self._clean_at if completed else times[-1],
-            "remaining": self._dirt @ self._job.cells.share / (self._all or 1),
-            "crashed": self._touched or self._least_gap < self._job.rules["diameter"],
+            "remaining": self._dirt @ self._deployment.cells.share / (self._all or 1),
+            "crashed": self._touched or self._least_gap < self._deployment.rules["diameter"],
             "drained": self._drained,
             **({"least_gap": self._least_gap} if len(self._pads) > 1 else {}),
         }
-        return Rehearsal.of(
+        return SimulatedRun.of(
             Trace(times, rows[:, :, :3], {"battery": rows[:, :, 3], "dirt": rows[:, :, 4]}), **figures
         )
 
     def _move(self) -> None:
         """The task's first-order response, exactly, for a command that is held for a tick."""
-        rules, excess = self._job.rules, self._velocities - self._commands
+        rules, excess = self._deployment.rules, self._velocities - self._commands
         fade = math.exp(-TICK / rules["lag"])
         self._positions += self._commands * TICK + excess * rules["lag"] * (1 - fade)
         self._velocities = self._commands + excess * fade
@@ -110,25 +110,30 @@ class FacadeSwarm(Swarm):
         self._positions[down, 2], self._velocities[down] = self._pads[down, 2], 0.0
         self._least_gap = pdist(self._positions).min(initial=self._least_gap)
         for place in map(tuple, self._positions.tolist()):
-            self._touched |= not is_clear(self._job.site_map.obstacles, place, place, rules["diameter"] / 2)
+            self._touched |= not is_clear(
+                self._deployment.site_map.obstacles, place, place, rules["diameter"] / 2
+            )
 
     def _work(self, drone: int, errand: Errand, grounded: bool) -> bool:
         """A tick of an errand, if the drone is really there. Returns whether it is done."""
-        job, payload, now = self._job, self._payloads[drone], self.bus.now
+        deployment, payload, now = self._deployment, self._payloads[drone], self.bus.now
         new, dirt = payload.begun != errand.number, []
         if errand.do == "look":
-            reach = job.task.look_distance + 3 * job.task.cell_size
+            reach = deployment.task.look_distance + 3 * deployment.task.cell_size
             if any(math.dist(self._positions[drone], centre) > reach for centre in errand.centres):
                 return False
             dirt = self._dirt[errand.cells].tolist()
         elif errand.do == "clean":
             (cell,) = errand.cells
-            if math.dist(self._positions[drone], job.cells.position[cell]) > job.task.cell_size / 2:
+            if (
+                math.dist(self._positions[drone], deployment.cells.position[cell])
+                > deployment.task.cell_size / 2
+            ):
                 return False
             if new:
                 payload.begun, payload.before = errand.number, self._dirt[cell]
-            seconds, share = min(TICK, payload.tank), job.cells.share[cell]
-            removed = min(seconds / (share * job.rules["clean_time"]), self._dirt[cell])
+            seconds, share = min(TICK, payload.tank), deployment.cells.share[cell]
+            removed = min(seconds / (share * deployment.rules["clean_time"]), self._dirt[cell])
             self._dirt[cell] -= removed
             self._left, payload.tank = max(self._left - removed * share, 0.0), payload.tank - seconds
             if self._dirt[cell] > 0 and payload.tank > 0:
@@ -137,14 +142,14 @@ class FacadeSwarm(Swarm):
         elif errand.do == "swap" and grounded:
             if new:
                 station = self._stations.argmin()
-                self._stations[station] = max(self._stations[station], now) + job.rules["swap_time"]
+                self._stations[station] = max(self._stations[station], now) + deployment.rules["swap_time"]
                 payload.begun, payload.swapped_at = errand.number, self._stations[station]
             if now < payload.swapped_at:
                 return False
-            payload.charge, payload.tank = 1.0, job.rules["tank"]
+            payload.charge, payload.tank = 1.0, deployment.rules["tank"]
         else:
             return False
-        payload.reports.say(Report(number=errand.number, dirt=dirt))
+        payload.reports.send(Report(number=errand.number, dirt=dirt))
         return True
 
     def _keep(self) -> None:

@@ -9,35 +9,35 @@ from numpy.typing import NDArray
 
 from volery.compiler.onboard import Onboard, split
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Controls, Senses
+from volery.deploy.ros.autopilot import Sensors, Setpoints
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, fill, xyz
-from volery.deploy.ros.roles import Role
+from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import Ros, topic
 from volery.tasks.follow.deployed import deployed_onboard
-from volery.tasks.follow.ros.radio import Call, Transmitter
+from volery.tasks.follow.ros.radio import RadioMessage, Transmitter
 from volery.tasks.follow.task import Follow
 
 _LONGEST_CATCH_UP = 400
 """Ticks without input that are made up for after the process itself has stalled."""
 
 
-class Leader(Role):
+class LeaderNode(Node):
     """A pilot or a planner of the user's flies it."""
 
     def __init__(self, bus: Bus, ros: Ros, task: Follow) -> None:
         super().__init__(bus, ros.fleet(task.swarm_size())[0])
-        self._senses = Senses(bus, ros, self.name, level=True)
+        self._sensors = Sensors(bus, ros, self.name, level=True)
         self._transmitter = Transmitter(bus, ros, self.name, heard=True)
 
     def tick(self) -> None:
-        sensed = self._senses.read()
-        self._transmitter.send(Call.of(sensed))
-        self.say("leading" if sensed else f"stopping its followers: {self._senses.fault}")
+        odometry = self._sensors.read()
+        self._transmitter.send(RadioMessage.of(odometry))
+        self.say("leading" if odometry else f"stopping its followers: {self._sensors.fault}")
 
     def halt(self) -> None:
-        self._transmitter.send(Call.of(None))
+        self._transmitter.send(RadioMessage.of(None))
 
 
 class _Computer:
@@ -48,9 +48,9 @@ class _Computer:
         self._genome = np.asarray(genome, float)
         self._memory = onboard.standalone_memory(self._genome, told)
 
-    def step(self, own: Call, ahead: Call | None, distance: float) -> dict[str, list[float]]:
+    def step(self, own: RadioMessage, ahead: RadioMessage | None, distance: float) -> dict[str, list[float]]:
         """What is missing goes in as NaN, which the step's own checks flag."""
-        leader = ahead or Call()
+        leader = ahead or RadioMessage()
         inputs = {
             **{f"own_{name}": value for name, value in own._asdict().items()},
             **{f"leader_{name}": value for name, value in leader._asdict().items()},
@@ -63,48 +63,48 @@ class _Computer:
         return split(outputs.elements(), self._onboard.outputs)
 
 
-class Follower(Role):
+class FollowerNode(Node):
     def __init__(self, bus: Bus, ros: Ros, task: Follow, genome: NDArray[Any], number: int) -> None:
         names = ros.fleet(task.swarm_size())
         super().__init__(bus, names[number])
         self._task, self._genome, self._number, self._ahead = task, genome, number, names[number - 1]
         self._onboard = deployed_onboard(task)
-        self._senses = Senses(bus, ros, self.name, level=True)
-        self._controls = Controls(bus, ros, self.name, level=True)
+        self._sensors = Sensors(bus, ros, self.name, level=True)
+        self._setpoints = Setpoints(bus, ros, self.name, level=True)
         self._transmitter = Transmitter(bus, ros, self.name, heard=number < task.followers)
-        self._radio = bus.inbox(topic(ros.radio_topic, self._ahead), messages.RADIO)
-        self._ranges = bus.inbox(topic(ros.range_topic, self.name), messages.RANGE)
-        self._first_poses = bus.inbox(topic(ros.first_pose_topic, self.name), messages.POSE)
-        self._estimate = bus.outbox(
+        self._radio = bus.subscriber(topic(ros.radio_topic, self._ahead), messages.RADIO)
+        self._ranges = bus.subscriber(topic(ros.range_topic, self.name), messages.RANGE)
+        self._first_poses = bus.subscriber(topic(ros.first_pose_topic, self.name), messages.POSE)
+        self._estimate = bus.publisher(
             topic(ros.estimate_topic, self.name), messages.ESTIMATE, frame=f"{self.name}/level", needed=False
         )
         self._first_pose = ros.leader_position and (ros.leader_position, ros.leader_heading)
         # PX4 enters OFFBOARD only once commands come. The other stacks obey at once, and would drop a take-off.
         self._streams_early = ros.stack == "mavros"
         self._computer: _Computer | None = None
-        self._last_call: Call | None = None
-        self._stepped = self._called = self._ranged = -math.inf
+        self._last_message: RadioMessage | None = None
+        self._stepped = self._heard = self._ranged = -math.inf
         self._stopped = False
 
     def tick(self) -> None:
-        sensed = self._senses.read()
-        own = Call.of(sensed, self._stopped)
+        odometry = self._sensors.read()
+        own = RadioMessage.of(odometry, self._stopped)
         self._transmitter.send(own)
         ahead, distance = self._listen(own)
         command, reason = self._step(own, ahead, distance)
-        if sensed is None:
-            reason = self._senses.fault
-            self._controls.hover()
+        if odometry is None:
+            reason = self._sensors.fault
+            self._setpoints.hover()
         elif self._first_pose or self._streams_early:
-            self._controls.fly(ZERO if reason else turned((*command, 0.0), sensed.heading), sensed)
+            self._setpoints.fly(ZERO if reason else turned((*command, 0.0), odometry.heading), odometry)
         self._stopped = bool(reason)
         self.say(f"hovering: {reason}" if reason else f"following {self._ahead}")
 
     def halt(self) -> None:
-        self._controls.hover()
-        self._transmitter.send(Call.of(None))
+        self._setpoints.hover()
+        self._transmitter.send(RadioMessage.of(None))
 
-    def _listen(self, own: Call) -> tuple[Call | None, float]:
+    def _listen(self, own: RadioMessage) -> tuple[RadioMessage | None, float]:
         """This tick's message and level range."""
         told = self._first_poses.newest() if self.bus.opening else self._first_poses.last()
         if told is not None:
@@ -112,20 +112,22 @@ class Follower(Role):
             if math.isfinite(told.pose.position.x + told.pose.position.y + heading):
                 self._first_pose, self._computer = (xyz(told.pose.position)[:2], heading), None
         message = self._radio.newest()
-        if (ahead := message and Call.read(message)) is not None:
-            self._last_call, self._called = ahead, self.bus.now
-        rise = self._last_call.height - own.height if self._last_call else math.nan
+        if (ahead := message and RadioMessage.read(message)) is not None:
+            self._last_message, self._heard = ahead, self.bus.now
+        rise = self._last_message.height - own.height if self._last_message else math.nan
         distance = _level_range(self._ranges.newest(), rise)
         if math.isfinite(distance):
             self._ranged = self.bus.now
         return ahead, distance
 
-    def _step(self, own: Call, ahead: Call | None, distance: float) -> tuple[tuple[float, float], str]:
+    def _step(
+        self, own: RadioMessage, ahead: RadioMessage | None, distance: float
+    ) -> tuple[tuple[float, float], str]:
         """The command in its own frame, and any reason to hover instead."""
         now, still = self.bus.now, (0.0, 0.0)
         if self._first_pose is None:
             return still, f"give ros.leader_position, or publish {self._first_poses.topic}"
-        if self._last_call is None:
+        if self._last_message is None:
             return still, f"nothing on {self._radio.topic}"
         if self._computer is None:
             # The first pose holds now: a filter that began earlier would have drifted, with nothing to correct it.
@@ -135,12 +137,12 @@ class Follower(Role):
             told = {"leader_position": position, "leader_heading": heading, "rank": self._number}
             self._computer, self._stepped = _Computer(self._onboard, self._genome, told), now
         for _ in range(min(int((now - self._stepped) / self._task.dt + 0.25) - 1, _LONGEST_CATCH_UP)):
-            self._computer.step(Call(), None, math.nan)
+            self._computer.step(RadioMessage(), None, math.nan)
         outputs, self._stepped = self._computer.step(own, ahead, distance), now
         self._publish(outputs)
-        if outputs["hovering"][0] and now - self._called > self._task.controller.message_timeout / 2:
+        if outputs["hovering"][0] and now - self._heard > self._task.controller.message_timeout / 2:
             return still, f"nothing on {self._radio.topic}"
-        if self._last_call.hovering:
+        if self._last_message.hovering:
             return still, f"{self._ahead} has stopped"
         if outputs["hovering"][0]:
             return still, f"nothing usable on {self._ranges.topic}"

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Sensed
+from volery.deploy.ros.autopilot import Odometry
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, blank, fill, xyz
@@ -13,7 +13,7 @@ from volery.deploy.ros.settings import Ros, topic
 _FLYING, _HOVERING = "flying", "hovering"
 
 
-class Call(NamedTuple):
+class RadioMessage(NamedTuple):
     """Vectors are in the sender's own level frame. It never tells where the sender is over the ground."""
 
     velocity: tuple[float, float] = (math.nan, math.nan)
@@ -25,16 +25,18 @@ class Call(NamedTuple):
     """A guard has stopped the sender, so those behind it stop too."""
 
     @classmethod
-    def of(cls, sensed: Sensed | None, hovering: bool = False) -> "Call":
-        if sensed is None:
+    def of(cls, odometry: Odometry | None, hovering: bool = False) -> "RadioMessage":
+        if odometry is None:
             return cls(hovering=True)
         velocity, acceleration = (
-            turned(v, -sensed.heading)[:2] for v in (sensed.velocity, sensed.acceleration)
+            turned(v, -odometry.heading)[:2] for v in (odometry.velocity, odometry.acceleration)
         )
-        return cls(velocity, acceleration, sensed.yaw_rate, sensed.position[2], sensed.heading, hovering)
+        return cls(
+            velocity, acceleration, odometry.yaw_rate, odometry.position[2], odometry.heading, hovering
+        )
 
     @classmethod
-    def read(cls, message: Message) -> "Call | None":
+    def read(cls, message: Message) -> "RadioMessage | None":
         try:
             (point,) = message.points
             (place,), (motion,), (change,) = point.transforms, point.velocities, point.accelerations
@@ -53,7 +55,7 @@ class Call(NamedTuple):
 class Transmitter:
     def __init__(self, bus: Bus, ros: Ros, drone: str, heard: bool) -> None:
         """`heard` is false for the last of the chain."""
-        self._outbox = bus.outbox(
+        self._publisher = bus.publisher(
             topic(ros.radio_topic, drone), messages.RADIO, frame=f"{drone}/level", needed=heard
         )
         point = blank(f"{messages.RADIO}Point")
@@ -64,12 +66,12 @@ class Transmitter:
             [self._motion],
             [self._change],
         )
-        self._outbox.message.points = [point]
+        self._publisher.message.points = [point]
 
-    def send(self, call: Call) -> None:
-        fill(self._motion.linear, call.velocity)
-        fill(self._change.linear, call.acceleration)
-        fill(self._place.rotation, level_attitude(call.heading))
-        self._motion.angular.z, self._place.translation.z = call.yaw_rate, call.height
-        self._outbox.message.joint_names = [_HOVERING if call.hovering else _FLYING]
-        self._outbox.send()
+    def send(self, radio: RadioMessage) -> None:
+        fill(self._motion.linear, radio.velocity)
+        fill(self._change.linear, radio.acceleration)
+        fill(self._place.rotation, level_attitude(radio.heading))
+        self._motion.angular.z, self._place.translation.z = radio.yaw_rate, radio.height
+        self._publisher.message.joint_names = [_HOVERING if radio.hovering else _FLYING]
+        self._publisher.send()

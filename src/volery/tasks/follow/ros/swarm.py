@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Sensed
+from volery.deploy.ros.autopilot import Odometry
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import level_attitude, turned
 from volery.deploy.ros.messages import fill
-from volery.deploy.ros.roles import Rehearsal, Swarm
+from volery.deploy.ros.nodes import SimulatedRun, SimulatedSwarm
 from volery.deploy.ros.settings import Ros
 from volery.deploy.ros.stand_in import StandIn, own_topic
 from volery.models.vehicles import FLIGHT_HEIGHT
@@ -25,7 +25,7 @@ _FIELDS = (*_KEPT, "measured", "leader_position", "leader_heading", "(input) ran
 _SECONDS_BETWEEN_LINES = 10
 
 
-class FollowSwarm(Swarm):
+class FollowSwarm(SimulatedSwarm):
     def __init__(self, bus: Bus, ros: Ros, task: Follow, genome: NDArray[Any], scenario: Scenarios) -> None:
         super().__init__(bus, "swarm")
         names = ros.fleet(task.swarm_size())
@@ -33,11 +33,11 @@ class FollowSwarm(Swarm):
         self._drones = [StandIn(bus, ros, name, level=True, commanded=name != names[0]) for name in names]
         self.pose_topics = [drone.pose_topic for drone in self._drones]
         self._ranges = [
-            bus.outbox(own_topic(ros.range_topic, name), messages.RANGE, frame=f"{name}/base_link")
+            bus.publisher(own_topic(ros.range_topic, name), messages.RANGE, frame=f"{name}/base_link")
             for name in names[1:]
         ]
         self._first_poses = [
-            bus.outbox(own_topic(ros.first_pose_topic, name), messages.POSE, frame=f"{name}/level")
+            bus.publisher(own_topic(ros.first_pose_topic, name), messages.POSE, frame=f"{name}/level")
             for name in names[1:]
         ]
         self._rows: list[NDArray[np.float32]] = []
@@ -47,19 +47,19 @@ class FollowSwarm(Swarm):
         episode = self._episode
         if episode.ticks == 0:
             told = zip(episode["leader_position"][1:], episode["leader_heading"][1:, 0], strict=True)
-            for outbox, (position, heading) in zip(self._first_poses, told, strict=True):
-                fill(outbox.message.pose.position, position)
-                fill(outbox.message.pose.orientation, level_attitude(heading))
-                outbox.send()
+            for publisher, (position, heading) in zip(self._first_poses, told, strict=True):
+                fill(publisher.message.pose.position, position)
+                fill(publisher.message.pose.orientation, level_attitude(heading))
+                publisher.send()
         episode.tick()
         states = np.hstack([episode["position"], episode["heading"], episode["measured"]]).tolist()
         for drone, (east, north, heading, vx, vy, ax, ay, yaw_rate) in zip(self._drones, states, strict=True):
             velocity, acceleration = turned((vx, vy, 0.0), heading), turned((ax, ay, 0.0), heading)
-            drone.publish(Sensed((east, north, FLIGHT_HEIGHT), heading, velocity, acceleration, yaw_rate))
+            drone.publish(Odometry((east, north, FLIGHT_HEIGHT), heading, velocity, acceleration, yaw_rate))
         ranges = np.where(episode["(input) received"], episode["(input) range"], math.nan)[1:, 0]
-        for outbox, distance in zip(self._ranges, ranges.tolist(), strict=True):
-            outbox.message.range, outbox.message.max_range = distance, math.inf
-            outbox.send()
+        for publisher, distance in zip(self._ranges, ranges.tolist(), strict=True):
+            publisher.message.range, publisher.message.max_range = distance, math.inf
+            publisher.send()
 
     def obey(self) -> None:
         # Whatever the engine's own copy of the controller wanted is written over.
@@ -74,12 +74,12 @@ class FollowSwarm(Swarm):
             self.state = ""
             self.say(f"followers are {gaps.min():.2f} to {gaps.max():.2f} m from the drone ahead")
 
-    def result(self) -> Rehearsal:
+    def result(self) -> SimulatedRun:
         rows = np.array(self._rows)
         positions = np.dstack([rows[:, :, :2], np.full(rows.shape[:2], FLIGHT_HEIGHT)])
         times = np.arange(len(rows)) * self._task.dt
         gaps = np.linalg.norm(np.diff(positions, axis=1), axis=2)
-        return Rehearsal.of(
+        return SimulatedRun.of(
             Trace(times, positions, {name: rows[:, :, 2 + n] for n, name in enumerate(_COLUMNS)}),
             least_range=gaps.min(),
             greatest_range=gaps.max(),

@@ -10,7 +10,7 @@ from volery.deploy.ros.bus import Bus
 from volery.simulation.task import Trace
 
 
-class Role(ABC):
+class Node(ABC):
     def __init__(self, bus: Bus, name: str) -> None:
         self.bus, self.name = bus, name
         self.over = False
@@ -33,20 +33,20 @@ class Role(ABC):
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class SimulatedRun:
     """What the simulated swarm did."""
 
     trace: Trace
     figures: dict[str, float]
 
     @classmethod
-    def of(cls, trace: Trace, **figures: SupportsFloat) -> "Rehearsal":
+    def of(cls, trace: Trace, **figures: SupportsFloat) -> "SimulatedRun":
         return cls(
             trace, {name: float(value) for name, value in {"seconds": trace.times[-1], **figures}.items()}
         )
 
 
-class Swarm(Role):
+class SimulatedSwarm(Node):
     """Simulated drones. Their `tick` moves them and sends what they sense."""
 
     pose_topics: Sequence[str]
@@ -56,4 +56,4 @@ class Swarm(Role):
         """Take the commands that answer this tick."""
 
     @abstractmethod
-    def result(self) -> Rehearsal: ...
+    def result(self) -> SimulatedRun: ...

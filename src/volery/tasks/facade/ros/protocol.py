@@ -13,12 +13,12 @@ from volery.deploy.ros.frames import Vector
 from volery.deploy.ros.messages import TEXT
 
 
-class _Talk(BaseModel):
+class _Json(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class Request(_Talk):
-    job: str
+class Request(_Json):
+    deployment: str
     position: Vector | None
     """On the site. None while the drone does not know."""
     number: int
@@ -27,8 +27,8 @@ class Request(_Talk):
     done: bool
 
 
-class Grant(_Talk):
-    job: str
+class Grant(_Json):
+    deployment: str
     service: int
     """Drawn when the service starts. Another service would not know who flies where."""
     time: float
@@ -41,8 +41,8 @@ class Grant(_Talk):
     """The drone's flight, without its endless last stay, until the drone has had it."""
 
 
-class News(_Talk):
-    job: str
+class News(_Json):
+    deployment: str
     drone: NonNegativeInt
     position: Vector
     at_base: bool
@@ -56,7 +56,7 @@ class News(_Talk):
     """Its own, from entry `first` on."""
 
 
-class Errand(_Talk):
+class Errand(_Json):
     number: int
     do: Literal["nothing", "look", "clean", "swap"]
     cells: list[int] = []
@@ -64,34 +64,37 @@ class Errand(_Talk):
     """Of the cells, on the site."""
 
 
-class Report(_Talk):
+class Report(_Json):
     number: int
     """The errand that is done."""
     dirt: list[Annotated[float, Field(ge=0, le=1)]] = []
     """After a look, each cell's. After cleaning, the cell's before and after."""
 
 
-T = TypeVar("T", bound=_Talk)
+T = TypeVar("T", bound=_Json)
 
 
-class Mouth:
+class JsonPublisher:
     def __init__(self, bus: Bus, topic: str, needed: bool = True) -> None:
-        self._outbox = bus.outbox(topic, TEXT, needed=needed)
+        self._publisher = bus.publisher(topic, TEXT, needed=needed)
 
-    def say(self, words: _Talk) -> None:
-        self._outbox.message.data = words.model_dump_json()
-        self._outbox.send()
+    def send(self, message: _Json) -> None:
+        self._publisher.message.data = message.model_dump_json()
+        self._publisher.send()
 
 
-class Ear(Generic[T]):
+class JsonSubscriber(Generic[T]):
     def __init__(self, bus: Bus, topic: str, kind: type[T], senders: int = 1) -> None:
-        self._inbox, self._kind = bus.inbox(topic, TEXT, depth=max(senders, 1), needed=senders > 0), kind
+        self._subscriber, self._kind = (
+            bus.subscriber(topic, TEXT, depth=max(senders, 1), needed=senders > 0),
+            kind,
+        )
         self.topic = topic
 
     def all(self) -> list[T]:
         """What has come, less what makes no sense."""
         heard = []
-        for message in self._inbox.take():
+        for message in self._subscriber.take():
             with suppress(ValidationError):
                 heard.append(self._kind.model_validate_json(message.data))
         return heard

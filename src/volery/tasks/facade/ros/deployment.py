@@ -20,14 +20,14 @@ TICK = 0.05
 
 
 @dataclass(frozen=True, eq=False)
-class Job:
+class Deployment:
     task: Facade
     ros: Ros
     trials: Trials
     group: int
 
     @classmethod
-    def laid_out(cls, task: Facade, ros: Ros, scenario: Scenarios, real: bool) -> "Job":
+    def laid_out(cls, task: Facade, ros: Ros, scenario: Scenarios, real: bool) -> "Deployment":
         if task.controller.kind == "planner":
             raise InputError("the planner reads the true dirt, which no drone can; fly a program")
         if task.lose:
