@@ -21,6 +21,11 @@ def users_file(name: Any) -> Path | None:
     return Path(file) if file.endswith(".py") else None
 
 
+def names_code(name: Any) -> bool:
+    """Whether `find_class` would run a user's code for this `task.name` or `search.algorithm`."""
+    return isinstance(name, str) and ":" in name
+
+
 def find_class(key: str, name: Any, ours: Mapping[str, str], base: type[T]) -> type[T]:
     """This runs the user's file, so only an experiment that the user named may lead here with one."""
     if file := users_file(name):

@@ -1,5 +1,6 @@
-"""Turns an exception in a user's own module into one message that names the line."""
+"""Turns an exception in a user's own code into one message that names the line."""
 
+import inspect
 import linecache
 import re
 import sys
@@ -7,9 +8,11 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from volery.support.errors import InputError, suggestion
+from volery.support.settings import Settings
 
 USER_MODULE = "volery_user_"
 """How the name of a module begins when it was loaded from the file that an experiment names."""
@@ -38,20 +41,30 @@ class Mistake(InputError):  # noqa: N818
 
 
 def is_users(thing: Any) -> bool:
-    """Whether this function or class comes from a user's own module."""
-    return getattr(thing, "__module__", "").startswith(USER_MODULE)
+    """Whether this function or class is not Volery's own, be it from a file, a package or a notebook."""
+    return _package(getattr(thing, "__module__", None) or "volery") != "volery"
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+def _users_modules(base: type = Settings) -> set[str]:
+    """The modules that define a task, a search or a part of one. That tells a user's lines from a library's."""
+    own = {base.__module__} if is_users(base) else set()
+    return own.union(*map(_users_modules, base.__subclasses__()))
 
 
 @contextmanager
 def explained(culprit: Any = None, mentioning: str = "") -> Iterator[None]:
     """Blame an exception on the last line of the user's that it passed through, or else on `culprit`.
 
-    That is a function or a class, where `mentioning` is a pattern that finds the line. An exception in which
-    the user's code has no part goes on unchanged.
+    That is a function, a class, in which the pattern `mentioning` finds the line, or the name of a module that
+    is being imported. An exception in which the user's code has no part goes on unchanged.
     """
     try:
         yield
-    except Mistake:
+    except (Mistake, MemoryError):
         raise
     except Exception as error:
         if (place := _place(error, culprit, mentioning)) is None:
@@ -64,19 +77,34 @@ def explained(culprit: Any = None, mentioning: str = "") -> Iterator[None]:
 
 
 def _place(error: Exception, culprit: Any, mentioning: str) -> tuple[str, int] | None:
+    modules = _users_modules()
+    suspect = culprit if isinstance(culprit, str) else culprit.__module__ if is_users(culprit) else None
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if frame.f_globals.get("__name__", "").startswith(USER_MODULE):
+        module = frame.f_globals.get("__name__", "")
+        in_suspects_package = suspect and _package(module) == _package(suspect)
+        if module in modules or module.startswith(USER_MODULE) or in_suspects_package:
             return frame.f_code.co_filename, line
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
         return error.filename, error.lineno
     if not is_users(culprit):
         return None
-    if not isinstance(culprit, type):
-        return culprit.__code__.co_filename, culprit.__code__.co_firstlineno
-    file = str(sys.modules[culprit.__module__].__file__)
+    if isinstance(culprit, type):
+        return _line_in_class(culprit, mentioning)
+    code = getattr(inspect.unwrap(culprit), "__code__", None)
+    return code and (code.co_filename, code.co_firstlineno)
+
+
+def _line_in_class(culprit: type, mentioning: str) -> tuple[str, int] | None:
+    """A notebook's module has no file, but each method knows the cell that it came from."""
+    methods = [x for x in vars(culprit).values() if isinstance(x, FunctionType) and is_users(x)]
+    code = inspect.unwrap(methods[0]).__code__ if methods else None
+    file = code.co_filename if code else getattr(sys.modules.get(culprit.__module__), "__file__", None)
+    if file is None:
+        return None
     linecache.checkcache(file)
     lines = list(enumerate(linecache.getlines(file), 1))
-    heading = next((n for n, text in lines if re.match(rf"\s*class\s+{culprit.__name__}\b", text)), 1)
+    headings = (n for n, text in lines if re.match(rf"\s*class\s+{re.escape(culprit.__name__)}\b", text))
+    heading = next(headings, code.co_firstlineno if code else 1)
     return file, next((n for n, text in lines[heading - 1 :] if re.search(mentioning, text)), heading)
 
 

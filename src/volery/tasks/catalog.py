@@ -3,11 +3,10 @@
 from pathlib import Path
 
 TASKS = {
-    "follow": "volery.tasks.follow.task:Follow",
-    "facade": "volery.tasks.facade.task:Facade",
-    "lawnmower": "volery.tasks.lawnmower.task:Lawnmower",
-    "flock": "volery.tasks.flock.task:Flock",
+    name.replace("_", "-"): f"{__package__}.{name}.task:{name.title().replace('_', '')}"
+    for name in sorted(file.parent.name for file in Path(__file__).parent.glob("*/task.py"))
 }
+"""A folder with a task.py is a task: `forest_motors/` is "forest-motors", and its class is `ForestMotors`."""
 
 
 def presets() -> dict[str, Path]:

@@ -51,15 +51,26 @@ class Primitive:
     """For a constant: the lowest and highest value that evolution draws."""
     decimals: int = 0
     """For a constant: how finely evolution draws it."""
+    bounds: tuple[float, float] | None = None
+    """For a task's number that is never NaN: the least and the most that it can be, which the simplifier uses."""
 
     def __hash__(self) -> int:
         # Trees are hashed often, and hashing every field would walk the symbols of every type.
         return hash(self.name)
 
 
-def reading(name: str, result: Type, slot: int, about: str = "", weight: float = 1.0) -> Primitive:
+def reading(
+    name: str,
+    result: Type,
+    slot: int,
+    about: str = "",
+    weight: float = 1.0,
+    bounds: tuple[float, float] | None = None,
+) -> Primitive:
     """A terminal that the task stores with `interpreter.provide` before each run: the fastest kind."""
-    return Primitive(name, result, code=slot, about=about, weight=weight, operation=Operation.INPUT)
+    return Primitive(
+        name, result, code=slot, about=about, weight=weight, operation=Operation.INPUT, bounds=bounds
+    )
 
 
 def numbers(low: float, high: float, decimals: int = 2, weight: float = 1.0) -> Primitive:

@@ -66,9 +66,9 @@ class Lawnmower(Task):
 
     def metrics(self) -> Mapping[str, Metric]:
         return {
-            "mown": Metric("squares mown, of 64", "higher"),
+            "mown": Metric("squares mown, of 64", "higher", least=0, most=lawn.SQUARES),
             "solved": Metric("the whole lawn is mown", "higher", binary=True),
-            "moves": Metric("mows and jumps made", "lower"),
+            "moves": Metric("mows and jumps made", "lower", least=0),
         }
 
     def score(
