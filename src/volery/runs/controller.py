@@ -14,7 +14,7 @@ from volery.runs import layers
 from volery.runs.experiment import Experiment, check_format, section_of, table_of
 from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT
-from volery.runs.plugins import users_file
+from volery.runs.plugins import names_code
 from volery.simulation.task import Task
 from volery.support.errors import InputError, suggestion
 from volery.support.files import copy_if_missing, read_json, read_text, write_text
@@ -139,7 +139,7 @@ class Controller:
             own = table_of(Experiment.load(self.preset).stages[-1].task)
         if on is None:
             assert own is not None
-            if users_file(own.get("name")):
+            if names_code(own.get("name")):
                 raise InputError(f"was made for the task {own['name']}; give its experiment file with --on")
             return layers.anchored("task", own, self.folder / INPUTS, {})
         table = table_of(on)

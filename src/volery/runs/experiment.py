@@ -27,7 +27,7 @@ _CHANGES = {"task": "task", "training": "task", "search": "search"}
 
 
 @dataclass(frozen=True)
-class Ranking:
+class RankingStep:
     plan: RankingPlan
     task: Task
 
@@ -42,7 +42,7 @@ class Stage:
     training: Task
     """What the search flies."""
     search: Search[Any]
-    rankings: tuple[Ranking, ...]
+    rankings: tuple[RankingStep, ...]
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -195,8 +195,8 @@ def _spans(stages: tuple[StagePlan, ...], planned: int, total: int) -> list[rang
 
 
 def _stage(plan: Plan, stage: StagePlan, generations: range) -> Stage:
-    def ranking(entry: RankingPlan) -> Ranking:
-        return Ranking(entry, section_of("task", layers.overlaid("task", tables["task"], entry.task)))
+    def ranking(entry: RankingPlan) -> RankingStep:
+        return RankingStep(entry, section_of("task", layers.overlaid("task", tables["task"], entry.task)))
 
     with naming(f"stage {stage.name!r}" if plan.stages else "search"):
         if "generations" in stage.search:

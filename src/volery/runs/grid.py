@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from volery.runs.layers import Table, parsed_value
 from volery.support.errors import InputError
 
@@ -23,7 +25,7 @@ def grid_points(grid: Grid) -> list[Table]:
             raise InputError(f"--grid: names {key} twice; list all its values once, as {key}=A,B")
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise InputError(f"--grid: {key} should have a list of values, not {values!r}")
-        axes[key] = list(values)
+        axes[key] = [value.item() if isinstance(value, np.generic) else value for value in values]
     if not 1 <= (count := math.prod(map(len, axes.values()))) <= _MAX_POINTS:
         raise InputError(f"--grid: should have 1 to {_MAX_POINTS:,} points, not {count:,}")
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]

@@ -110,7 +110,7 @@ def overlaid(section: str, base: Table, over: Any) -> Table:
 
 
 def _overlaid(schema: type[Settings], base: Table, over: Table) -> Table:
-    base, over = dict(base), dict(over)
+    base, over = schema.normalised(base), dict(over)
     for setting in schema.bundles.keys() & over.keys():
         brought = schema.brought_by(setting, str(base.get(setting, schema.model_fields[setting].default)))
         base = {

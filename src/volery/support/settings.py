@@ -1,9 +1,13 @@
 """The base of every table of settings."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Self, get_args
+from collections.abc import Callable, Collection, Mapping
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
+
+on_read: ContextVar[Callable[["Settings", str], None] | None] = ContextVar("on_read", default=None)
+"""While it is set, it is called with each attribute that is read from any settings."""
 
 _TOO_LARGE = 2**63
 """Past any machine integer, and near where a square overflows single precision."""
@@ -11,26 +15,6 @@ _TOO_LARGE = 2**63
 
 def _items(value: Any) -> list[Any] | tuple[Any, ...]:
     return value if isinstance(value, list | tuple) else [value]
-
-
-def _check_takes_effect(
-    schema: type["Settings"], setting: str, chosen: str, given: Mapping[str, Any]
-) -> None:
-    """A run's experiment spells out all that a choice brought, so to edit the choice alone would change nothing."""
-
-    def same(key: str, one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-        return list(_items(one[key])) == list(_items(other[key]))
-
-    mine = schema.brought_by(setting, chosen)
-    for name in get_args(schema.model_fields[setting].annotation):
-        other = schema.brought_by(setting, str(name))
-        parting = [key for key in mine if not same(key, mine, other)]
-        overruled = all(key in given and not same(key, given, mine) for key in parting)
-        if overruled and sum(same(key, given, other) for key in parting) > max(len(parting) / 2, 2):
-            raise ValueError(
-                f"{setting} is {chosen!r}, but the settings that it chooses are given, with the values of {name!r}. "
-                f"Put back {name!r} and change it with --set, or delete {', '.join(parting)}"
-            )
 
 
 class Settings(BaseModel):
@@ -50,13 +34,49 @@ class Settings(BaseModel):
         defaults = {key: cls.model_fields[key].default for option in options.values() for key in option}
         return defaults | dict(options.get(choice, {}))
 
+    @classmethod
+    def normalised(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """The table, with each setting that has two spellings in the one that is stored."""
+        return dict(table)
+
+    @classmethod
+    def from_format_1(cls, tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """A table stored in format 1, then its stages' changes to it, with what keeps their meaning."""
+        return tables
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The settings that follow from those a user gave, unless the user gave them too."""
+        return {}
+
+    def check_given(self, given: Collection[str]) -> None:
+        """Raise `InputError` if another setting defeats one of these dotted keys, which a user gave.
+
+        Unlike a validator, it lets what is already stored fly as it did.
+        """
+
+    if not TYPE_CHECKING:  # A type checker would take any attribute for valid.
+
+        def __getattribute__(self, name):
+            if listener := on_read.get():
+                listener(self, name)
+            return object.__getattribute__(self, name)
+
+        def __iter__(self):
+            if listener := on_read.get():
+                listener(self, "__iter__")
+            return super().__iter__()
+
+        def __eq__(self, other):
+            # A cache that is keyed on settings would otherwise hide what its function reads.
+            return self is other if on_read.get() else super().__eq__(other)
+
     @model_validator(mode="before")
     @classmethod
     def _fill_from_bundles(cls, given: Any) -> Any:
         if isinstance(given, Mapping):
             for setting, options in cls.bundles.items():
                 chosen = given.get(setting, cls.model_fields[setting].default)
-                _check_takes_effect(cls, setting, str(chosen), given)
                 given = {**options.get(str(chosen), {}), **given}
         return given
 
@@ -65,7 +85,7 @@ class Settings(BaseModel):
     def _refuse_false_numbers(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
         settings = validate(given)
         for key, value in given.items() if isinstance(given, Mapping) else ():
-            taken = getattr(settings, key)
+            taken = vars(settings).get(key)
             for before, after in zip(_items(value), _items(taken), strict=False):
                 if isinstance(before, bool) and not isinstance(after, bool):
                     raise ValueError(f"{key} should not be true or false")

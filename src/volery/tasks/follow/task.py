@@ -30,7 +30,6 @@ from volery.tasks.follow.line_of_sight import LineOfSight
 from volery.tasks.follow.lineup import Lineup
 from volery.tasks.follow.scoring import Scoring
 from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
-from volery.tasks.pictures import Illustrator
 
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""
@@ -41,6 +40,10 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
 
     bundles: ClassVar = {"conditions": CONDITIONS}
     leaders = 1
+    adapters: ClassVar = {
+        "illustrator": "volery.tasks.follow.pictures:FollowIllustrator",
+        "ros": "volery.tasks.follow.ros.launch:launch_description",
+    }
 
     controller: LineOfSight | Recurrent | FeedForward | FixedOffset | DelayedPath = Field(
         default=LineOfSight(), discriminator="kind"
@@ -182,11 +185,6 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
     def explain(self, genome: NDArray[Any]) -> str:
         follower = self.controller
         return f"Steering: {type(follower).__doc__}\nFilter: {type(follower.filter).__doc__}\n{super().explain(genome)}"
-
-    def illustrator(self) -> Illustrator[Any]:
-        from volery.tasks.follow.pictures import FollowIllustrator
-
-        return FollowIllustrator(self)
 
     def baselines(self) -> Sequence[str]:
         if type(self).model_fields["controller"].annotation != Follow.model_fields["controller"].annotation:
