@@ -83,7 +83,7 @@ def _filmed(path: Path, candidate: Candidate, scenario: Scenarios, flier: Simula
         if isinstance(flier, BuiltinSimulator)
         else flier.trace(candidate.task, candidate.genome, scenario)
     )
-    film = candidate.task.illustrator().film(candidate.genome, scenario, flown)
+    film = candidate.task.illustrator().film_with_events(candidate.genome, scenario, flown)
     if path.suffix.lower() == ".gif":
         from volery.reporting.gif import write_gif
 

@@ -10,7 +10,7 @@ from volery.reporting.sheets import Sheet, grid_sheet, result_sheet, study_sheet
 from volery.runs.evaluation import Result
 from volery.runs.study import Study
 
-_GRID_METRICS = 3
+_GRID_METRICS = 4
 
 
 def print_sheets(sheets: Iterable[Sheet]) -> None:

@@ -1,9 +1,11 @@
 """Results that show themselves as tables in a notebook."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from volery.reporting.sheets import Sheet, result_sheet, smallest_sufficient, study_sheets, sufficient_sheets
+from volery.reporting.sheets import Sheet, result_sheet, study_sheets, sufficient_sheets, unsettled_note
+from volery.reporting.sizing import smallest_sufficient
 from volery.runs.evaluation import Result
 from volery.runs.study import Study
 from volery.tasks.charts import Chart
@@ -32,8 +34,15 @@ class Results(list[Scores]):
         """The metrics that a plot of them shows."""
 
     def smallest(self, metric: str) -> dict[str, Result | None]:
-        """For each controller, the least of the grid's first setting that meets a required rate, or None."""
-        return smallest_sufficient(self, metric)
+        """For each controller, the least of the grid's first setting whose interval meets a rate, or None.
+
+        Unless the task asks for another share, 95% of trials must have the good outcome. Where more trials could
+        change the answer, standard error says how many.
+        """
+        found = smallest_sufficient(self, metric)
+        if note := unsettled_note(found, metric):
+            print(note, file=sys.stderr)
+        return {label: smallest.result for label, smallest in found.items()}
 
     def _repr_html_(self) -> str:
         from volery.reporting.grid_charts import comparison_charts

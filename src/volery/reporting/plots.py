@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import singledispatch
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -134,14 +135,15 @@ def _bars_of(series: Series) -> Values | None:
 
 @draw.register
 def _trend(chart: charts.Trend, axes: Axes) -> None:
-    numeric = all(isinstance(tick, int | float) and not isinstance(tick, bool) for tick in chart.ticks)
+    numeric = all(isinstance(tick, Real) and not isinstance(tick, bool) for tick in chart.ticks)
     places = np.array(chart.ticks if numeric else range(len(chart.ticks)), float)
     if numeric and places.min() > 0 and places.max() >= 8 * places.min():
         steps = np.diff(np.sort(places))
         if steps.max() > 3 * steps.min():
             axes.set_xscale("log")
             axes.xaxis.set_minor_locator(NullLocator())
-    keys = []
+    keys: list[tuple[Any, str]] = []
+    crosses: list[Any] = []
     for number, series in enumerate(chart.series):
         aside = 0 if numeric else 0.4 * (number + 0.5) / len(chart.series) - 0.2
         style = "oD^sv"[number % 5] + ("-" if numeric else "")
@@ -151,6 +153,13 @@ def _trend(chart: charts.Trend, axes: Axes) -> None:
             x, series.y, _bars_of(series), fmt=style, color=shade, ms=5.5, mfc="none", capsize=2
         )
         keys.append((bars.lines[0], series.label))
+        # A point with no value must not read as one that was left out, or as the best.
+        if len(lacking := x[np.isnan(series.y)]):
+            frame = axes.get_xaxis_transform()
+            crosses += axes.plot(lacking, 0 * lacking + 1, "x", color=shade, transform=frame, clip_on=False)
+    keys += [(cross, "no mean: a trial gave none") for cross in crosses[:1]]
+    axes.update_datalim(np.column_stack([places, places]), updatey=False)
+    axes.autoscale_view()
     if not numeric or len(places) <= 10:
         room = max(4, _LEGEND_LETTERS // len(places) - 4)
         slanted = not numeric and max(len(str(tick)) for tick in chart.ticks) > room
@@ -255,6 +264,16 @@ def _intervals(chart: charts.Intervals, axes: Axes) -> None:
             axes.plot(row.dots, beside, "o", color=shade, alpha=0.4, markersize=3.5, markeredgewidth=0)
         axes.plot([row.low, row.high], [place, place], "-|", color=shade, linewidth=1.4, markersize=7)
         axes.plot(row.middle, place, "o", color=shade, markersize=5)
+        if np.isnan(row.middle):
+            axes.text(
+                0.98,
+                place,
+                "none",
+                transform=axes.get_yaxis_transform(),
+                ha="right",
+                va="center",
+                color=MUTED,
+            )
     axes.set_yticks(range(len(chart.rows)), [shortened(row.label, 30) for row in chart.rows])
     axes.set_ylim(len(chart.rows) - 0.5, -0.5)
     axes.xaxis.set(

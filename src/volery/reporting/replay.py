@@ -1,6 +1,7 @@
 """A film as the data that the page's player reads."""
 
 import base64
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ from volery.reporting.camera import Camera
 from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.pages import write_page
 from volery.reporting.thinning import thinned
+from volery.reporting.wording import event_line
 from volery.tasks.charts import Curves, Values
 from volery.tasks.film import MOST_SAMPLES, Film, Scenery
+
+_MOST_EVENTS = 200
 
 
 def write_replay(path: Path, film: Film, title: str, about: str) -> None:
@@ -46,6 +50,8 @@ def replay_data(film: Film, label: str, most_samples: int = MOST_SAMPLES) -> dic
         "batteries": None if film.batteries is None else _bytes_of(film.batteries[kept]),
         "activities": None if film.activities is None else _packed(film.activities[kept], "u1"),
         "activityNames": list(film.activity_names),
+        "events": [asdict(event) | {"line": event_line(event)} for event in film.events[:_MOST_EVENTS]],
+        "moreEvents": len(film.events[_MOST_EVENTS:]),
         "curves": [_curves(curves) for curves in film.curves],
         "scenery": film.scenery and _scenery(film.scenery),
     }

@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from volery.reporting.thinning import smoothed, smoothing_note, smoothing_window
-from volery.reporting.wording import axis_label, counted, listed
+from volery.reporting.wording import axis_label, counted
 from volery.runs.checkpoint import Columns
 from volery.runs.evaluation import Result
 from volery.runs.experiment import Stage
@@ -25,6 +25,7 @@ from volery.tasks.charts import (
     Series,
     Values,
 )
+from volery.tasks.pictures import listed
 
 _MOST_SOURCES = 6
 _LEAST_WITH_TAIL = 10

@@ -21,14 +21,14 @@ from volery.reporting.pages import (
 from volery.reporting.replay import replay_data
 from volery.reporting.wording import standing
 from volery.runs.baselines import BaselineComparison, compared_with_baselines
-from volery.runs.evaluation import evaluation_scenarios
+from volery.runs.evaluation import Result, evaluation_scenarios
 from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.layers import BUILTIN
 from volery.runs.metrics import headline_of, metrics_of
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
 from volery.tasks.film import MOST_SAMPLES
-from volery.tasks.pictures import Showing
+from volery.tasks.pictures import Showing, listed
 
 _SECONDS_FOR_VERDICT = 2.5
 _SAMPLES_PER_REPLAY = MOST_SAMPLES // 5
@@ -40,8 +40,8 @@ class _Champion:
 
     verdict: BaselineComparison
     headline: Sequence[str]
-    standings: dict[str, list[str]]
-    """The baselines that it beats, cannot be told from, and loses to."""
+    standings: dict[str, dict[str, str]]
+    """By `failed` and by the next metric: the baselines that it beats, cannot be told from, and loses to."""
     scores: list[Drawn]
     behaviour: list[Drawn]
     replays: list[dict[str, Any]]
@@ -99,17 +99,11 @@ def _champion(
     chosen = {verdict.typical_trial: "typical"}
     chosen.setdefault(own.worst_trial, "worst")
     films = {
-        which: illustrator.film(genome, scenarios[trial : trial + 1])
+        which: illustrator.film_with_events(genome, scenarios[trial : trial + 1])
         for trial, which in chosen.items()
         if illustrator.can_film()
     }
     headline = headline_of(task)
-    standings: dict[str, list[str]] = {"better than": [], "not clearly different from": [], "worse than": []}
-    for baseline in baselines:
-        place = {"worse": "better than", "": "not clearly different from", "better": "worse than"}[
-            standing(baseline, headline[0])
-        ]
-        standings[place].append(baseline.controller.removeprefix(BUILTIN))
     behaviour = [
         *illustrator.charts(Showing(genome, scenarios, own.values, films)),
         *run_charts.spread_charts(own, objectives),
@@ -117,7 +111,7 @@ def _champion(
     return _Champion(
         verdict=verdict,
         headline=headline,
-        standings={place: names for place, names in standings.items() if names},
+        standings={name: _standings(baselines, name) for name in headline[:2]},
         scores=drawn(comparison_charts(verdict.results, telling(verdict.results, headline)), formats),
         behaviour=sorted(drawn(behaviour, formats), key=lambda figure: figure.wide),
         replays=[
@@ -127,6 +121,16 @@ def _champion(
         ],
         explanation=task.explain(genome),
     )
+
+
+def _standings(baselines: Sequence[Result], metric: str) -> dict[str, str]:
+    places = {"worse": "better than", "": "not clearly different from", "better": "worse than"}
+    compared = [b for b in baselines if b.differences[metric].mean is not None]
+    names = {
+        place: [b.controller.removeprefix(BUILTIN) for b in compared if standing(b, metric) == theirs]
+        for theirs, place in places.items()
+    }
+    return {place: listed(named) for place, named in names.items() if named}
 
 
 def _stage_rows(record: RunRecord) -> list[dict[str, Any]]:

@@ -4,23 +4,28 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
+from volery.reporting.sizing import Smallest, smallest_sufficient, trials_to_settle
 from volery.reporting.wording import (
     counted,
     interval,
+    mean,
+    missing_means,
     number,
     point_label,
     result_title,
     with_unit,
+    worst_trial,
 )
 from volery.runs.evaluation import Result
+from volery.runs.metrics import FAILED
 from volery.runs.statistics import Summary
-from volery.runs.study import SIGNIFICANCE, Study
+from volery.runs.study import SIGNIFICANCE, Study, seeds_needed
 from volery.simulation.task import Metric
 
 _BAR_LETTERS = 30
 _NAMED = 3
-_SURE_SEEDS = 4
-"""With fewer for each setting, the rank test cannot reach `SIGNIFICANCE`."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Sheet:
 
 
 def result_sheet(result: Result, first: str = "the first controller") -> Sheet:
-    means, change = partial(_mean, signed=False), partial(_mean, signed=True)
+    means, change = mean, partial(mean, signed=True)
     bounds, change_bounds = interval, partial(interval, signed=True)
     columns: list[tuple[str, Mapping[str, Summary], Callable[[Summary, Metric], str]]] = [
         ("mean", result.metrics, means),
@@ -48,8 +53,9 @@ def result_sheet(result: Result, first: str = "the first controller") -> Sheet:
     ]
     columns = [column for column in columns if column[1]]
     notes = [
-        f"Worst trial: {result.worst_trial}.",
-        f"{result.broken_trials:,} trials gave NaN." if result.broken_trials else "",
+        worst_trial(result),
+        *missing_means(result),
+        f"{counted(result.broken_trials, 'trial')} gave NaN." if result.broken_trials else "",
         f"Differences are from {first}." if result.differences else "",
         f"Not compared with {first}, {_unlike(result.unlike)}." if result.unlike else "",
         f"The gap is {result.simulator} less the built-in simulator, on the same trials."
@@ -77,10 +83,6 @@ def _unlike(settings: Sequence[str]) -> str:
     return f"whose task differs in {', '.join(settings[:_NAMED])}{more}: give --on"
 
 
-def _mean(summary: Summary, metric: Metric, signed: bool) -> str:
-    return number(summary.mean, metric, signed)
-
-
 def grid_sheet(results: Sequence[Result], name: str) -> Sheet:
     """One metric over a whole grid, with bars from zero."""
     metric = results[0].definitions[name]
@@ -95,10 +97,12 @@ def grid_sheet(results: Sequence[Result], name: str) -> Sheet:
             [
                 result.controller,
                 point_label(result.settings),
-                number(result.metrics[name].mean, metric),
-                ("#" if mean > 0 else "-") * round(_BAR_LETTERS * abs(mean) / longest),
+                mean(result.metrics[name], metric),
+                f"({counted(missing, 'trial')} missed {metric.needs})"
+                if (missing := result.metrics[name].missing)
+                else ("#" if value > 0 else "-") * round(_BAR_LETTERS * abs(value) / longest),
             ]
-            for result, mean in zip(results, means, strict=True)
+            for result, value in zip(results, means, strict=True)
         ],
         words=(0, 1, 3),
     )
@@ -109,35 +113,49 @@ def sufficient_sheets(results: Sequence[Result]) -> Iterator[Sheet]:
     for name, metric in results[0].definitions.items():
         if metric.required is None or not results[0].settings:
             continue
-        key = next(iter(results[0].settings))
+        key, found = next(iter(results[0].settings)), smallest_sufficient(results, name)
         rows = [
-            [label, *(("none", "") if best is None else (str(best.settings[key]), _rate(best, name)))]
-            for label, best in smallest_sufficient(results, name).items()
+            [label, "none", "", ""]
+            if best is None
+            else [
+                label,
+                f"{best.settings[key]}" + " (not proven)" * any(best is result for result in unsettled),
+                mean(best.metrics[name], metric),
+                interval(best.metrics[name], metric),
+            ]
+            for label, (best, unsettled) in found.items()
         ]
         title = f"The smallest {key} with {name} in at least {metric.required:.0%} of trials"
-        yield Sheet(title, ["controller", key, name], rows)
+        yield Sheet(title, ["controller", key, name, "95% interval"], rows, unsettled_note(found, name))
 
 
-def _rate(result: Result, name: str) -> str:
-    return number(result.metrics[name].mean, result.definitions[name])
-
-
-def smallest_sufficient(results: Sequence[Result], name: str) -> dict[str, Result | None]:
-    """By controller and the grid's other settings. Values that are not numbers count in the order given."""
-    found: dict[str, Result | None] = {}
-    for result in (result for result in results if name in result.metrics):
-        (key, value), *others = result.settings.items()
-        label = ", ".join(filter(None, [result.controller, point_label(dict(others))]))
-        best = found.setdefault(label, None)
-        if (result.metrics[name].mean or 0) < (result.definitions[name].required or 0):
-            continue
-        if best is None or (isinstance(value, int | float) and value < best.settings[key]):
-            found[label] = result
-    return found
+def unsettled_note(found: Mapping[str, Smallest], name: str) -> str:
+    """How many trials would settle each point that could change the answer."""
+    sentences = []
+    for label, (_, unsettled) in found.items():
+        for result in unsettled:
+            (key, value), *_ = result.settings.items()
+            rate, needed = (
+                mean(result.metrics[name], result.definitions[name]),
+                trials_to_settle(result, name),
+            )
+            sentences.append(
+                f"{label}, {key}={value}: {name} in {rate} of {counted(result.trials, 'trial')} is too few to tell; "
+                + (f"at that rate it needs {needed:,} trials." if needed else "that is right on the line.")
+            )
+    return "\n".join(sentences)
 
 
 def setting_labels(study: Study) -> list[str]:
     return [point_label(point.settings) or "as given" for point in study.manifest.points]
+
+
+def _gaps_in(study: Study) -> Iterator[str]:
+    if unscored := sum(FAILED not in run for runs in study.scores for run in runs.values()):
+        yield f"{counted(unscored, 'run')} stored no {FAILED}; `volery evaluate` on a run's folder gives it."
+    for name in study.manifest.headline:
+        if lacking := sum(int(np.isnan(values).sum()) for values in study.values(name)):
+            yield f"{counted(lacking, 'run')} gave no mean {name}, which counts as the worst."
 
 
 def study_sheets(study: Study) -> Iterator[Sheet]:
@@ -145,9 +163,9 @@ def study_sheets(study: Study) -> Iterator[Sheet]:
     metrics = {name: manifest.metrics[name] for name in manifest.headline}
     columns = [
         [
-            f"{number(median, metric)} ({number(low, metric)} to {number(high, metric)})"
-            if median == median
-            else ""
+            f"{number(median, metric) or 'none'} ({number(low, metric) or 'none'} to {number(high, metric) or 'none'})"
+            if low == low or high == high
+            else "none"
             for low, median, high in study.quartiles(name)
         ]
         for name, metric in metrics.items()
@@ -159,8 +177,11 @@ def study_sheets(study: Study) -> Iterator[Sheet]:
             [label, str(len(runs)), *cells]
             for label, runs, *cells in zip(labels, study.scores, *columns, strict=True)
         ],
-        "The median over seeds, with the quartiles.",
+        " ".join(["The median over seeds, with the quartiles.", *_gaps_in(study)]),
     )
+    pairs = sum(test.metric == manifest.headline[-1] for test in study.comparisons)
+    needed = seeds_needed(pairs)
+    too_few = max(map(len, study.scores)) < needed
     rows = [
         [
             test.metric,
@@ -168,23 +189,24 @@ def study_sheets(study: Study) -> Iterator[Sheet]:
             labels[test.other - 1],
             f"{test.chance_better:.0%}",
             f"{test.p_holm:.2g}",
-            "unclear" if test.p_holm >= SIGNIFICANCE else "better" if test.chance_better > 0.5 else "worse",
+            ("better" if test.chance_better > 0.5 else "worse")
+            if test.p_holm < SIGNIFICANCE
+            else "too few seeds"
+            if too_few
+            else "unclear",
         ]
         for name in metrics
         for test in study.comparisons
         if test.metric == name
     ]
     if rows:
-        few = (
-            f" With {counted(manifest.seeds, 'seed')} it never can be."
-            if manifest.seeds < _SURE_SEEDS
-            else ""
-        )
+        few = f" With {counted(pairs, 'pair')} of settings that takes at least {needed} seeds." * too_few
         yield Sheet(
             "Rank tests",
             ["metric", "setting", "against", "wins", "p", "verdict"],
             rows,
-            "Wins: how often one of its runs beats one of the other's. p: Mann-Whitney, two-sided, with Holm's "
+            "Wins: how often one of its runs beats one of the other's, with a tie as half a win. "
+            "p: Mann-Whitney, two-sided, with Holm's "
             f"correction on each metric. A verdict is clear where p is under {SIGNIFICANCE}.{few}",
             words=(0, 1, 2, 5),
         )

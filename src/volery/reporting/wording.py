@@ -1,16 +1,20 @@
 """How results are put into words, on the terminal and on a page."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from volery.runs.evaluation import Result
 from volery.runs.statistics import Summary
-from volery.simulation.task import Metric
+from volery.simulation.task import Event, Metric
+
+_MOST_EVENTS = 5
 
 
 def number(value: float | None, metric: Metric, signed: bool = False) -> str:
-    if value is None:
+    if value is None or math.isnan(value):
         return ""
     sign = "+" if signed else ""
     if metric.binary:
@@ -19,11 +23,12 @@ def number(value: float | None, metric: Metric, signed: bool = False) -> str:
 
 
 def interval(summary: Summary, metric: Metric, signed: bool = False) -> str:
-    return (
-        ""
-        if summary.low is None
-        else f"{number(summary.low, metric, signed)} to {number(summary.high, metric, signed)}"
-    )
+    low, high = (number(end, metric, signed) for end in (summary.low, summary.high))
+    return f"{low} to {high}" if low and high else f"up to {high}" if high else f"from {low}" if low else ""
+
+
+def mean(summary: Summary, metric: Metric, signed: bool = False) -> str:
+    return number(summary.mean, metric, signed) or "none"
 
 
 def result_title(result: Result) -> str:
@@ -69,8 +74,34 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-def listed(names: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+def event_line(event: Event) -> str:
+    when = "" if event.time is None else f"at {event.time:,.{0 if event.time >= 1000 else 2}f} s, "
+    return when + event.text
+
+
+def worst_trial(result: Result) -> str:
+    """Which it is, and what went wrong in it."""
+    events = result.worst_events
+    lines = [event_line(event) for event in events[:_MOST_EVENTS]]
+    lines += [f"and {len(events) - _MOST_EVENTS:,} more"] * (len(events) > _MOST_EVENTS)
+    return f"Worst trial: {result.worst_trial}." + (f" What went wrong: {'; '.join(lines)}." if lines else "")
+
+
+def missing_means(result: Result) -> list[str]:
+    """A sentence on each metric that has no mean because some trials lack it."""
+    sentences = []
+    for name, metric in result.definitions.items():
+        if missing := result.metrics[name].missing:
+            others = result.values[name][np.isfinite(result.values[name])]
+            sentences.append(
+                f"{name} has no mean, since {missing:,} of {counted(result.trials, 'trial')} missed {metric.needs}"
+                + (
+                    f" (the rest: {number(others.mean(), metric)} {metric.unit}".rstrip() + ")."
+                    if len(others)
+                    else "."
+                )
+            )
+    return sentences
 
 
 def standing(result: Result, name: str) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -69,6 +69,11 @@ def _rank_test(ours: NDArray[np.float64], theirs: NDArray[np.float64]) -> tuple[
     return wins, min(1, 2 * (sums <= own.sum()).mean(), 2 * (sums >= own.sum()).mean())
 
 
+def seeds_needed(pairs: int) -> int:
+    """With fewer for each setting, even one that wins every time is not clearly better."""
+    return next(n for n in count(1) if pairs * _rank_test(np.ones(n), np.zeros(n))[1] < SIGNIFICANCE)
+
+
 def compared(name: str, metric: Metric, samples: Sequence[NDArray[np.float64]]) -> list[Comparison]:
     """`samples` holds each setting's values. One that is NaN ranks last."""
     present = [number for number, sample in enumerate(samples) if len(sample)]
@@ -129,12 +134,16 @@ class Study:
         return [np.array([run[metric] for run in runs.values() if metric in run]) for runs in self.scores]
 
     def quartiles(self, metric: str) -> list[Quartiles]:
-        """Each setting's, over the seeds that gave a number."""
-        sound = [values[np.isfinite(values)] for values in self.values(metric)]
-        return [
-            Quartiles(*(np.quantile(x, [0.25, 0.5, 0.75]).tolist() if len(x) else [math.nan] * 3))
-            for x in sound
-        ]
+        """Each setting's, over its seeds. One that gave no number is the worst, and a quartile among such is NaN."""
+        definition, found = self.manifest.metrics[metric], []
+        for values in self.values(metric):
+            ordered = values[np.argsort(fitness(values, definition))][
+                :: 1 if definition.better == "higher" else -1
+            ]
+            places = np.array([0.25, 0.5, 0.75]) * (len(ordered) - 1)
+            between = np.interp(places, range(len(ordered)), ordered) if len(ordered) else places * math.nan
+            found.append(Quartiles(*between.tolist()))
+        return found
 
     @cached_property
     def comparisons(self) -> list[Comparison]:

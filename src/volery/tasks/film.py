@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.simulation.task import Trace
+from volery.simulation.task import Event, Trace
 from volery.tasks.charts import Curves, Values
 
 MOST_SAMPLES = 250_000
@@ -87,3 +87,5 @@ class Film:
     scenery: Scenery | None = None
     """With scenery it is shown in three dimensions, and otherwise from above."""
     caption: str = ""
+    events: Sequence[Event] = ()
+    """Filled in from `Illustrator.events`."""

@@ -16,6 +16,7 @@ TaskT = TypeVar("TaskT", bound=Task)
 
 _HEADLINE_METRICS = 6
 _MOST_TRACKS = 64
+_MOST_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -49,8 +50,8 @@ class Illustrator(Generic[TaskT]):
         """False where an episode is too long to hold in memory unasked."""
         return True
 
-    def names(self, drones: int) -> Sequence[str]:
-        return [f"drone {n}" for n in range(drones)]
+    def name(self, drone: int) -> str:
+        return f"drone {drone}"
 
     def events(
         self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None
@@ -58,10 +59,20 @@ class Illustrator(Generic[TaskT]):
         """What happened in one episode, and when. `trace` is given where another simulator has flown it."""
         return ()
 
+    def event(self, kind: str, text: str, time: float, drones: Sequence[int] = ()) -> Event:
+        """`text` gets the drones' names in place of `{}`."""
+        named = [self.name(drone) for drone in drones[:_MOST_NAMED]]
+        named += [f"{len(drones) - _MOST_NAMED:,} more"] * (len(drones) > _MOST_NAMED)
+        return Event(kind, text.replace("{}", listed(named)), round(float(time), 3), tuple(map(int, drones)))
+
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         """One episode. `trace` is given where another simulator has flown it."""
         trace = trace or self.task.trace(genome, scenario)
-        return Film(trace=trace, names=self.names(trace.positions.shape[1]))
+        return Film(trace=trace, names=[self.name(n) for n in range(trace.positions.shape[1])])
+
+    def film_with_events(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
+        events = sorted(self.events(genome, scenario, trace), key=lambda event: event.time or 0)
+        return replace(self.film(genome, scenario, trace), events=events)
 
     def charts(self, showing: Showing) -> Iterator[Chart]:
         for which, film in showing.films.items():
@@ -95,6 +106,10 @@ def flight_charts(film: Film, name: str, flight: str) -> Iterator[Chart]:
     )
     for curves in film.curves:
         yield replace(curves, name=f"{name}-{curves.name}", title=f"{curves.title} in {flight}")
+
+
+def listed(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def spread_over(items: range, most: int) -> list[int]:

@@ -1,15 +1,18 @@
 """What to show of a task in continuous time that has no pictures of its own."""
 
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.search.base import blocks
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
-from volery.simulation.task import Trace
-from volery.tasks.charts import Curves, Series
+from volery.simulation.tallies import Measure, Tallies
+from volery.simulation.task import BROKEN, Event, Trace
+from volery.tasks.charts import Curves, Series, Values
 from volery.tasks.film import Film
 from volery.tasks.pictures import Illustrator
 
@@ -17,29 +20,80 @@ SwarmT = TypeVar("SwarmT", bound=SwarmTask)
 
 _MOST_TICKS = 4_000_000
 """Of all drones together. A trace of more takes over a gigabyte to draw."""
-_MOMENTS = 300
+_POSITIONS_AT_ONCE = 50_000
 
 
 class SwarmIllustrator(Illustrator[SwarmT]):
     def can_film(self) -> bool:
         return self.task.ticks * self.task.swarm_size() <= _MOST_TICKS
 
+    def events(
+        self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None
+    ) -> Sequence[Event]:
+        """When each reported rate took its bad outcome for good, by the running tallies."""
+        task = self.task
+        if not self.can_film():
+            return ()
+        if trace is not None:
+            return list(self.breakdown(trace.times, trace.positions, range(task.swarm_size())))
+        measures: Mapping[str, Any] = task.metrics()
+        rates = {name: measure for name, measure in measures.items() if measure.reported and measure.binary}
+        tallies = task.tallies_in_time(genome, scenario, task.tallies_read([next(iter(measures)), *rates]))
+        times, drones = np.arange(1, task.ticks + 1) * task.dt, range(task.leaders, task.swarm_size())
+        events = list(self.breakdown(times, np.stack(list(tallies.values()), axis=2), drones))
+        for name, measure in rates.items():
+            bad = _is_bad(measure, tallies)
+            # A goal that was never met was missed at no one time.
+            if bad[-1] and (measure.better == "lower" or not bad.all()):
+                tick = 0 if bad.all() else np.flatnonzero(~bad)[-1] + 1
+                # A drone is to blame if a swarm of its likes would be.
+                likes = {key: np.repeat(x[tick, :, None], len(drones), axis=1) for key, x in tallies.items()}
+                blamed = [drones[n] for n in np.flatnonzero(_is_bad(measure, likes))]
+                text = name if measure.better == "lower" else f"{name} is missed"
+                events.append(self.event(name, f"{text} ({{}})" if blamed else text, times[tick], blamed))
+        return events
+
+    def breakdown(self, times: Values, values: Values, drones: Sequence[int]) -> Iterator[Event]:
+        """The first NaN, if there is one, in values shaped (times, drones, size)."""
+        broken = ~np.isfinite(values).all(axis=2)
+        for tick in np.flatnonzero(broken.any(axis=1))[:1]:
+            blamed = [drones[n] for n in np.flatnonzero(broken[tick])]
+            yield self.event(BROKEN, "the numbers of {} become NaN", times[tick], blamed)
+
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         film = super().film(genome, scenario, trace)
-        return replace(film, curves=[_spacing(film.trace)]) if len(film.names) > 1 else film
+        return replace(film, curves=[spacing(film.trace)]) if len(film.names) > 1 else film
 
 
-def _spacing(trace: Trace) -> Curves:
+def _is_bad(measure: Measure, tallies: Tallies) -> NDArray[np.bool_]:
+    with np.errstate(all="ignore"):
+        values = np.asarray(measure.of({name: x[None] for name, x in tallies.items()}), float)[0]
+    return np.isfinite(values) & ((values != 0) == (measure.better == "lower"))
+
+
+def nearest_neighbours(trace: Trace) -> tuple[Values, NDArray[np.intp]]:
+    """Each drone's distance to its nearest neighbour, and which that is: (times, drones). NaN once any is."""
     from scipy.spatial import KDTree
 
-    every = -(-len(trace.times) // _MOMENTS)
-    nearest = np.array(
-        [
-            KDTree(now).query(now, k=2)[0][:, 1] if np.isfinite(now).all() else np.full(len(now), np.nan)
-            for now in trace.positions[::every]
-        ]
-    )
-    times = trace.times[::every]
+    moments, drones, _ = trace.positions.shape
+    distances, neighbours = np.full((moments, drones), np.nan), np.zeros((moments, drones), np.intp)
+    sound = np.flatnonzero(np.isfinite(trace.positions).all(axis=(1, 2)))
+    for block in blocks(len(sound), _POSITIONS_AT_ONCE // drones):
+        ticks = sound[block]
+        places = trace.positions[ticks].reshape(-1, 3).astype(float)
+        # One tree serves many moments, which a fourth axis keeps further apart than any two drones.
+        points = np.column_stack([places, np.repeat(ticks, drones) * (2 * np.ptp(places) + 1)])
+        apart, found = KDTree(points, balanced_tree=False).query(points, k=2)
+        other = np.where(found[:, 1] == np.arange(len(points)), found[:, 0], found[:, 1])
+        distances[ticks], neighbours[ticks] = (
+            apart[:, 1].reshape(-1, drones),
+            other.reshape(-1, drones) % drones,
+        )
+    return distances, neighbours
+
+
+def spacing(trace: Trace) -> Curves:
+    nearest, _ = nearest_neighbours(trace)
     return Curves(
         name="spacing",
         title="Spacing",
@@ -47,7 +101,7 @@ def _spacing(trace: Trace) -> Curves:
         x_label="time (s)",
         y_label="nearest neighbour (m)",
         series=[
-            Series("mean", times, nearest.mean(axis=1), 6),
-            Series("least", times, nearest.min(axis=1), 4),
+            Series("mean", trace.times, nearest.mean(axis=1), 6),
+            Series("least", trace.times, nearest.min(axis=1), 4),
         ],
     )

@@ -7,7 +7,7 @@ const MOST_LISTED = 64;
 class Player {
   constructor(root) {
     const part = (name) => root.querySelector(name);
-    for (const name of ["view", "play", "scrub", "clock", "speed", "focus", "drones", "curves", "caption"]) {
+    for (const name of ["view", "play", "scrub", "clock", "speed", "focus", "drones", "curves", "events", "caption"]) {
       this[name] = part(`.${name}`);
     }
     this.films = JSON.parse(part("script").textContent, unpack).map((data) => new Film(data));
@@ -69,6 +69,13 @@ class Player {
       this.drones.append(item);
       return status;
     });
+    this.events.replaceChildren(...film.events.map(({ line, time }) => {
+      const item = document.createElement("li"), link = document.createElement(time === null ? "span" : "a");
+      link.textContent = line;
+      if (time !== null) Object.assign(link, { href: "#", onclick: () => (this.seek(time), false) });
+      item.append(link);
+      return item;
+    }), film.moreEvents ? `and ${film.moreEvents} more` : "");
     this.zoom = 1;
     this.seek(0);
   }

@@ -1,7 +1,7 @@
 """What to show of leader-follower flight: the kinds of figure in Lourenço (2020)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import casadi as ca
@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.simulation.scenarios import Scenarios
-from volery.simulation.task import Trace
+from volery.simulation.task import BROKEN, Event, Trace
 from volery.tasks.charts import Chart, Curves, Heatmap, Histograms, Sample, Series, Values
 from volery.tasks.film import Film
 from volery.tasks.follow.scoring import alignment, closeness
 from volery.tasks.follow.task import Follow
 from volery.tasks.pictures import Showing, flight_charts, spread_over
-from volery.tasks.swarm_pictures import SwarmIllustrator
+from volery.tasks.swarm_pictures import SwarmIllustrator, nearest_neighbours, spacing
 
 _MOST_FOLLOWERS = 4
 """In one chart."""
@@ -61,29 +61,65 @@ class FollowIllustrator(SwarmIllustrator[Follow]):
     def wanted(self) -> Sequence[str]:
         return [f"{name}_{n}" for name in ("fitness", "range_score") for n in self._shown]
 
+    def name(self, drone: int) -> str:
+        return f"follower {drone}" if drone else "leader"
+
+    def events(
+        self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None
+    ) -> Sequence[Event]:
+        """The first time that each pair collides, and that each follower is lost."""
+        task = self.task
+        if not self.can_film():
+            return ()
+        ours = {"success", "collision", "lost", *(f"success_{n}" for n in range(task.swarm_size()))}
+        added = any(m.binary and m.reported and name not in ours for name, m in task.metrics().items())
+        events = (
+            [e for e in super().events(genome, scenario, trace) if e.kind not in {*ours, BROKEN}]
+            if added
+            else []
+        )
+        trace = trace or task.trace(genome, scenario)
+        events += self.breakdown(trace.times, trace.positions, range(task.swarm_size()))
+        distances, neighbours = nearest_neighbours(trace)
+        ticks, drones = np.nonzero(distances < task.collision_distance)
+        pairs = np.sort(np.column_stack([drones, neighbours[ticks, drones]]), axis=1)
+        for first in np.unique(pairs, axis=0, return_index=True)[1]:
+            events.append(
+                self.event("collision", "{} collide", trace.times[ticks[first]], pairs[first].tolist())
+            )
+        lost = _ranges(trace) > task.lost_distance
+        for n in np.flatnonzero(lost.any(axis=0)).tolist():
+            text = f"{{}} is lost, over {task.lost_distance:g} m from the drone ahead"
+            events.append(self.event("lost", text, trace.times[lost[:, n].argmax()], [n + 1]))
+        return events
+
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         task = self.task
         trace = trace or task.trace(genome, scenario)
-        names = ["leader", *(f"follower {n}" for n in range(1, task.swarm_size()))]
+        names = [self.name(n) for n in range(task.swarm_size())]
         distances = _ranges(trace)
         strays = np.sort(np.argsort(-np.nan_to_num(distances).max(axis=0))[:_MOST_FOLLOWERS]).tolist()
         ranges = Curves(
             name="range",
             title="Range",
             caption="From each follower to the drone ahead of it."
-            + (" These stray furthest." if len(strays) < task.followers else ""),
+            + (
+                f" These {len(strays)} of {task.followers} stray furthest."
+                if len(strays) < task.followers
+                else ""
+            ),
             x_label="time (s)",
-            y_label="range (m)",
+            y_label="range (m)" + f", the {len(strays)} that stray furthest" * (len(strays) < task.followers),
             colours=len(names),
             series=[Series(names[n + 1], trace.times, distances[:, n], n + 1) for n in strays],
-            levels={"collision": task.collision_distance, "lost": task.lost_distance},
+            levels={"lost": task.lost_distance},
         )
         return Film(
             trace=trace,
             names=names,
             radius=task.collision_distance / 2,
             estimates=_estimates(trace),
-            curves=[ranges],
+            curves=[ranges, replace(spacing(trace), levels={"collision": task.collision_distance})],
             caption="A cross is where a follower believes the drone ahead to be, inside its 95% ellipse. "
             "Discs that overlap have collided.",
         )
