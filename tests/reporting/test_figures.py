@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import volery
+from volery.reporting.downsampling import downsampled, smoothed
 from volery.reporting.figures import rendered
 from volery.reporting.grid_charts import comparison_charts
-from volery.reporting.thinning import smoothed, thinned
 from volery.tasks import charts
 
 
@@ -21,9 +21,9 @@ def words_in(chart):
 
 
 @given(st.integers(1, 20_000), st.integers(0, 2**32))
-def test_thinning_keeps_the_ends_and_the_peaks(count, seed):
+def test_downsampling_keeps_the_ends_and_the_peaks(count, seed):
     y = np.random.default_rng(seed).standard_cauchy(count)
-    x, kept = thinned(np.arange(count), y)
+    x, kept = downsampled(np.arange(count), y)
     assert len(x) <= 1502
     assert (kept == y[x]).all()
     assert {0, count - 1, y.argmin(), y.argmax()} <= set(x)

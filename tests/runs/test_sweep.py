@@ -199,11 +199,11 @@ def test_a_metric_cannot_take_the_place_of_the_seed_in_the_table(tmp_path):
     assert not (tmp_path / "out").exists()
 
 
-def test_the_stored_arguments_repeat_a_lengthened_sweep_of_several_stages(tmp_path):
+def test_its_folder_repeats_a_lengthened_sweep_of_several_stages(tmp_path):
     brief = {"task.duration": 1, "search.population": 4, "champion.trials": 2, "champion.final_trials": 2}
     for generations in (4, 12):
         settings = brief | {"search.generations": generations}
         study = volery.sweep("follow", tmp_path / "a", seeds=1, settings=settings, resume=True, report=False)
-    again = ["sweep", *study.manifest.arguments, "--out", str(tmp_path / "b"), "--no-report"]
+    again = ["sweep", f"{study.folder}/sweep.json", "--seeds=1", "--out", str(tmp_path / "b"), "--no-report"]
     assert CliRunner().invoke(app, again).exit_code == 0
     assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()

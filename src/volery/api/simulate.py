@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from volery.api.options import chosen_scenario, chosen_simulator
-from volery.reporting.earlier import check_replaces_our_own
+from volery.reporting.overwriting import check_overwrite, overwriting
 from volery.reporting.wording import point_label
 from volery.runs.controller import Candidate, entered
 from volery.runs.layers import Overrides, flattened, nested
@@ -47,7 +47,8 @@ def simulate(
     with chosen_simulator([candidate.task], simulator=simulator) as flier:
         if out is not None and film:
             about = f"Trial {trial} of seed {seed}, simulator {simulator}. {_changes(candidate, settings)}"
-            return _filmed(Path(out), candidate, scenario, flier, about)
+            with overwriting(Path(out)):
+                return _filmed(Path(out), candidate, scenario, flier, about)
         trace = flier.trace(candidate.task, candidate.genome, scenario)
     if write is not None:
         write(trace)
@@ -66,8 +67,12 @@ def trace_writer(path: Path, task: Task, also: tuple[str, ...] = ()) -> Callable
         raise missing_extra("a .mcap", "ros")
     from volery.deploy.ros.bag import write_bag
 
-    check_replaces_our_own(path)
-    return partial(write_bag, path)
+    def write(trace: Trace) -> None:
+        with overwriting(path):
+            write_bag(path, trace)
+
+    check_overwrite(path)
+    return write
 
 
 def _changes(candidate: Candidate, settings: Overrides) -> str:

@@ -10,13 +10,13 @@ from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.api.report import closing_report
 from volery.reporting.notebook import Sweep
 from volery.runs.evolution import check_runnable
-from volery.runs.experiment import Experiment
+from volery.runs.experiment import EXPERIMENT_FILE, Experiment
 from volery.runs.experiment_text import inline
 from volery.runs.folder import claimed
 from volery.runs.grid import Grid, grid_points
-from volery.runs.layers import Overrides, Table, dotted, parsed_value
+from volery.runs.layers import Overrides, Table, dotted
 from volery.runs.progress import progress_bar
-from volery.runs.sweep import MAX_RUNS, SWEEP_FILE, Manifest, SweepFolder
+from volery.runs.sweep import MAX_RUNS, SWEEP_FILE, Manifest, SweepFolder, sweep_command
 from volery.support.errors import InputError, Interrupted
 from volery.support.validation import naming
 
@@ -40,28 +40,35 @@ def sweep(
 
     `grid` gives several values for settings, as in `{"search.population": [32, 128]}`. The seeds count up from
     `seed`, by default the experiment's. With `resume`, a sweep may also be given more seeds or generations.
+    `experiment` may be the sweep.json of an earlier sweep, which stands for its settings and its grid.
     """
     changes, points = _plain(dotted(settings)), _plain(grid_points(grid))
+    sources = [experiment] * len(points)
+    if Path(experiment).name == SWEEP_FILE:
+        points, sources = _stored_points(SweepFolder(Path(experiment).parent), changes, grid)
     check_range("seeds", seeds, 1, MAX_RUNS // len(points))
     if "seed" in points[0]:
         raise InputError("--grid: cannot vary the seed; give --seeds N, and --seed for the first")
     if len({inline(point) for point in points}) < len(points):
         raise InputError("--grid: lists a value twice")
-    experiments = [Experiment.load(experiment, changes | point, seed) for point in points]
+    experiments = [
+        Experiment.load(source, changes | (point if source is experiment else {}), seed)
+        for source, point in zip(sources, points, strict=True)
+    ]
     with naming(experiment):
         for planned in experiments:
             check_runnable(planned)
     check_seed(experiments[0].plan.seed + seeds - 1)
-    arguments = _arguments(seeds, seed, changes, points)
-    manifest = Manifest.of(points, experiments, seeds, [Path(experiment).name, *arguments])
+    manifest = Manifest.of(points, experiments, seeds)
 
     folder, tasks = SweepFolder(Path(out)), [task for planned in experiments for task in planned.tasks()]
     with (
         chosen_simulator(tasks, threads=threads, device=device, cluster=cluster) as simulator,
         claimed(folder.path, SWEEP_FILE, resume),
     ):
+        begun = folder.begin(manifest, experiments)
         try:
-            runs = list(folder.remaining(manifest, folder.begin(manifest, experiments)))
+            runs = list(folder.remaining(manifest, begun))
             generations, done = sum(planned.search.generations for _, planned in runs), 0
             with progress_bar(experiments[0].name, generations, progress and bool(runs)) as advance:
                 for number, (path, planned) in enumerate(runs, 1):
@@ -74,8 +81,8 @@ def sweep(
             study = Sweep.read(folder.path)
             study.write_tables()
         except KeyboardInterrupt:
-            command = ["volery", "sweep", str(experiment), *arguments, "--out", str(out), "--resume"]
-            raise Interrupted(f"Stopped and saved. To go on: {shlex.join(command)}") from None
+            command = shlex.join([*sweep_command(str(out), seeds), "--out", str(out), "--resume"])
+            raise Interrupted(f"Stopped and saved. To go on: {command}") from None
         if report:
             closing_report(folder.path, lambda: _write_report(study))
     return study
@@ -92,17 +99,11 @@ def _plain(values: Any) -> Any:
     return json.loads(json.dumps(values, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x)))
 
 
-def _typed(value: Any) -> str:
-    """A value as one would type it: a word needs no quotes."""
-    return value if isinstance(value, str) and parsed_value(value) == value else inline(value)
-
-
-def _arguments(seeds: int, seed: int | None, changes: Table, points: list[Table]) -> list[str]:
-    arguments = ["--seeds", str(seeds), *([] if seed is None else ["--seed", str(seed)])]
-    for key, value in changes.items():
-        arguments += ["--set", f"{key}={_typed(value)}"]
-    for key in points[0]:
-        values = list({inline(point[key]): point[key] for point in points}.values())
-        bare = all(isinstance(value, str) and "," not in value and _typed(value) == value for value in values)
-        arguments += ["--grid", f"{key}={','.join(values if bare else map(inline, values))}"]
-    return arguments
+def _stored_points(folder: SweepFolder, changes: Table, grid: Grid) -> tuple[list[Table], list[str | Path]]:
+    """An earlier sweep's grid, and the experiment that it keeps for each point."""
+    points = [point.settings for point in folder.manifest().points]
+    if grid or changes.keys() & points[0].keys():
+        raise InputError(
+            f"{folder.path / SWEEP_FILE}: has its own grid, which --grid and --set cannot change"
+        )
+    return points, [folder.setting(number) / EXPERIMENT_FILE for number in range(len(points))]

@@ -6,37 +6,37 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from volery.reporting.sheets import Sheet, grid_sheet, result_sheet, study_sheets, sufficient_sheets
+from volery.reporting.tables import TextTable, grid_table, result_table, study_tables, sufficient_tables
 from volery.runs.evaluation import Result
 from volery.runs.study import Study
 
 _GRID_METRICS = 4
 
 
-def print_sheets(sheets: Iterable[Sheet]) -> None:
+def print_tables(tables: Iterable[TextTable]) -> None:
     # Names come from users, so nothing is read as markup. A pipe gets whole lines.
     console = Console(markup=False, highlight=False, emoji=False)
     console.width = console.width if console.is_terminal else 240
-    for sheet in sheets:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-        for number, heading in enumerate(sheet.headings):
-            table.add_column(heading, justify="left" if number in sheet.words else "right", overflow="fold")
-        for row in sheet.rows:
-            table.add_row(*row)
-        console.print(sheet.title, style="bold", soft_wrap=True)
-        console.print(table)
-        console.print(f"{sheet.note}\n".lstrip(), soft_wrap=True)
+    for table in tables:
+        drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for number, heading in enumerate(table.headings):
+            drawn.add_column(heading, justify="left" if number in table.words else "right", overflow="fold")
+        for row in table.rows:
+            drawn.add_row(*row)
+        console.print(table.title, style="bold", soft_wrap=True)
+        console.print(drawn)
+        console.print(f"{table.note}\n".lstrip(), soft_wrap=True)
 
 
 def print_results(results: Sequence[Result]) -> None:
-    print_sheets(result_sheet(result, results[0].controller) for result in results)
+    print_tables(result_table(result, results[0].controller) for result in results)
 
 
 def print_grid(results: Sequence[Result], metrics: Sequence[str]) -> None:
     if results[0].settings:
-        print_sheets(grid_sheet(results, name) for name in metrics[:_GRID_METRICS])
-        print_sheets(sufficient_sheets(results))
+        print_tables(grid_table(results, name) for name in metrics[:_GRID_METRICS])
+        print_tables(sufficient_tables(results))
 
 
 def print_study(study: Study) -> None:
-    print_sheets(study_sheets(study))
+    print_tables(study_tables(study))

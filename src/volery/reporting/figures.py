@@ -10,7 +10,6 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from volery.reporting.colours import INK, MUTED, RULE
-from volery.reporting.earlier import MAKER
 from volery.reporting.plots import draw, size_of
 from volery.tasks.charts import Chart
 
@@ -44,13 +43,14 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "volery",
     "pdf.fonttype": 42,
 }
+_MAKER = "Volery"
 METADATA: dict[str, dict[str, Any]] = {
-    "svg": {"Creator": MAKER, "Date": None},
-    "pdf": {"Creator": MAKER, "CreationDate": None},
-    "png": {"Software": MAKER},
+    "svg": {"Creator": _MAKER, "Date": None},
+    "pdf": {"Creator": _MAKER, "CreationDate": None},
+    "png": {"Software": _MAKER},
 }
 FORMATS = tuple(METADATA)
-_SHEET_COLUMNS = 3
+_MOST_COLUMNS = 3
 
 
 @contextmanager
@@ -66,7 +66,7 @@ def styled() -> Iterator[None]:
 
 def rendered(charts: Sequence[Chart], formats: Sequence[str] = ("svg",)) -> dict[str, bytes]:
     """One figure, with the charts side by side, in each of the formats."""
-    columns = min(len(charts), _SHEET_COLUMNS if len(charts) != 4 else 2)
+    columns = min(len(charts), _MOST_COLUMNS if len(charts) != 4 else 2)
     rows = -(-len(charts) // columns)
     width, height = map(max, zip(*map(size_of, charts), strict=True))
     files = {}

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from volery.reporting.colours import INK, colour
-from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.shots import SIZE, PlanShots, SiteShots
 from volery.support.files import replacing
 from volery.tasks.film import Film
@@ -21,7 +20,6 @@ _PALETTE_FRAMES = 8
 
 
 def write_gif(path: Path, film: Film) -> None:
-    check_replaces_our_own(path)
     shots = SiteShots(film, film.scenery) if film.scenery else PlanShots(film)
     times, font = film.trace.times, ImageFont.load_default(13)
     frames = []

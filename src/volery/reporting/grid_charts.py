@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from volery.reporting.earlier import check_replaces_our_own
+from volery.reporting.overwriting import check_overwrite, overwriting
 from volery.reporting.wording import axis_label, metric_title, on_axis, point_label
 from volery.runs.evaluation import Result
 from volery.runs.layers import BUILTIN
@@ -85,7 +85,7 @@ def plot_format(path: Path) -> str:
 
     if (kind := path.suffix.lower().removeprefix(".")) not in FORMATS:
         raise InputError(f"--plot {path}: should end in {' or '.join(f'.{kind}' for kind in FORMATS)}")
-    check_replaces_our_own(path)
+    check_overwrite(path)
     return kind
 
 
@@ -94,5 +94,5 @@ def write_plot(path: Path, results: Sequence[Result], metrics: Sequence[str]) ->
 
     kind = plot_format(path)
     content = rendered(comparison_charts(results, metrics), [kind])[kind]
-    with replacing(path) as scratch:
+    with overwriting(path), replacing(path) as scratch:
         scratch.write_bytes(content)

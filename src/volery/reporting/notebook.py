@@ -4,17 +4,17 @@ import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from volery.reporting.sheets import Sheet, result_sheet, study_sheets, sufficient_sheets, unsettled_note
 from volery.reporting.sizing import smallest_sufficient
+from volery.reporting.tables import TextTable, result_table, study_tables, sufficient_tables, unsettled_note
 from volery.runs.evaluation import Result
 from volery.runs.study import Study
 from volery.tasks.charts import Chart
 
 
-def shown(sheets: Iterable[Sheet], charts: Sequence[Chart] = ()) -> str:
+def shown(tables: Iterable[TextTable], charts: Sequence[Chart] = ()) -> str:
     from volery.reporting.pages import drawn, html
 
-    return html("notebook.html", sheets=sheets, figures=drawn(charts) if charts else ())
+    return html("notebook.html", tables=tables, figures=drawn(charts) if charts else ())
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Scores(Result):
     """One controller's scores at one point of a grid."""
 
     def _repr_html_(self) -> str:
-        return shown([result_sheet(self)])
+        return shown([result_table(self)])
 
 
 class Results(list[Scores]):
@@ -48,12 +48,12 @@ class Results(list[Scores]):
         from volery.reporting.grid_charts import comparison_charts
 
         charts = comparison_charts(self, self.headline) if self and self[0].settings else ()
-        sheets = [result_sheet(result, self[0].controller) for result in self]
-        return shown([*sheets, *(sufficient_sheets(self) if self else ())], charts)
+        tables = [result_table(result, self[0].controller) for result in self]
+        return shown([*tables, *(sufficient_tables(self) if self else ())], charts)
 
 
 class Sweep(Study):
     """A sweep's results: `rows` has one for each run, and `comparisons` the rank tests."""
 
     def _repr_html_(self) -> str:
-        return shown(study_sheets(self))
+        return shown(study_tables(self))

@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from volery.reporting import trees
 from volery.reporting.colours import INK, MUTED, PALETTE, colour
-from volery.reporting.thinning import envelope, thinned
+from volery.reporting.downsampling import downsampled, envelope
 from volery.reporting.wording import shortened
 from volery.tasks import charts
 from volery.tasks.charts import Chart, Series, Values
@@ -89,7 +89,9 @@ def _curves(chart: charts.Curves, axes: Axes) -> None:
         if series.band:
             axes.fill_between(*envelope(series.x, *series.band), color=shade, alpha=0.18, linewidth=0)
         marker = "o" if len(series.x) == 1 else ""
-        keys.append((axes.plot(*thinned(series.x, series.y), color=shade, marker=marker)[0], series.label))
+        keys.append(
+            (axes.plot(*downsampled(series.x, series.y), color=shade, marker=marker)[0], series.label)
+        )
     for name, level in chart.levels.items():
         axes.axhline(level, color=MUTED, linewidth=0.7, linestyle=(0, (4, 3)))
         # The lowest name hangs below its line, so that two near levels do not collide.

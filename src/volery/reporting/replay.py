@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 
 from volery.reporting import colours
 from volery.reporting.camera import Camera
-from volery.reporting.earlier import check_replaces_our_own
+from volery.reporting.downsampling import downsampled
 from volery.reporting.pages import write_page
-from volery.reporting.thinning import thinned
 from volery.reporting.wording import event_line
 from volery.tasks.charts import Curves, Values
 from volery.tasks.film import MOST_SAMPLES, Film, Scenery
@@ -21,7 +20,6 @@ _MOST_EVENTS = 200
 
 
 def write_replay(path: Path, film: Film, title: str, about: str) -> None:
-    check_replaces_our_own(path)
     write_page(path, "replay.html", title=title, about=about, replays=[replay_data(film, title)])
 
 
@@ -67,7 +65,7 @@ def _curves(curves: Curves) -> dict[str, Any]:
                 "label": "" if curves.colours else series.label,
                 "colour": colours.colour(series.colour, curves.colours),
             }
-            | dict(zip("xy", map(_packed, thinned(series.x, series.y)), strict=True))
+            | dict(zip("xy", map(_packed, downsampled(series.x, series.y)), strict=True))
             for series in curves.series
         ],
     }

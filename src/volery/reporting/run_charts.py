@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from volery.reporting.thinning import smoothed, smoothing_note, smoothing_window
+from volery.reporting.downsampling import smoothed, smoothing_note, smoothing_window
 from volery.reporting.wording import axis_label, counted
 from volery.runs.checkpoint import Columns
 from volery.runs.evaluation import Result

@@ -1,5 +1,6 @@
 """A run's report: the verdict, the progress, the replay, and how to do it all again."""
 
+import hashlib
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,11 +23,13 @@ from volery.reporting.replay import replay_data
 from volery.reporting.wording import standing
 from volery.runs.baselines import BaselineComparison, compared_with_baselines
 from volery.runs.evaluation import Result, evaluation_scenarios
-from volery.runs.experiment import EXPERIMENT_FILE
+from volery.runs.experiment import EXPERIMENT_FILE, Experiment
+from volery.runs.folder import RunFolder
 from volery.runs.layers import BUILTIN
 from volery.runs.metrics import headline_of, metrics_of
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
+from volery.tasks import catalog
 from volery.tasks.film import MOST_SAMPLES
 from volery.tasks.pictures import Showing, listed
 
@@ -57,7 +60,7 @@ def write_run_report(
     formats: Sequence[str] = (),
 ) -> Path:
     """Without `trials`, the verdict has the run's own number, or as many of them as fly in a few seconds."""
-    on = None if on is None else _experiment_name(Path(on), record.path)
+    on = None if on is None else _kept_experiment(on, record.path)
     formats = formats_of(record.path, formats)
     champion = _champion(record, simulator, trials, formats) if record.champion else None
     kinds = (run_charts.progress_charts, run_charts.ranking_charts, run_charts.depth_charts)
@@ -150,9 +153,19 @@ def _stage_rows(record: RunRecord) -> list[dict[str, Any]]:
     return rows
 
 
-def _experiment_name(experiment: Path, folder: Path) -> str:
-    inside = experiment.resolve().parent == folder.resolve()
-    return f"{folder_name(folder)}/{experiment.name}" if inside else experiment.name
+def _kept_experiment(source: str | Path, folder: Path) -> str:
+    """As the page's commands name it. They run beside the folder, so a file from elsewhere is copied into it."""
+    if str(source) in catalog.presets():
+        return str(source)
+    file = Path(source).resolve()
+    if not file.is_relative_to(folder.resolve()):
+        experiment = Experiment.load(source)
+        # Named by all that it holds and reads, so that it is never another's, nor a user's own.
+        whole = experiment.tables(lambda read: Path(read.name, hashlib.sha256(read.read_bytes()).hexdigest()))
+        copy = folder.resolve() / "on" / f"{file.stem}-{hashlib.sha256(repr(whole).encode()).hexdigest()[:8]}"
+        RunFolder(copy).begin(experiment)
+        file = copy / EXPERIMENT_FILE
+    return f"{folder_name(folder)}/{file.relative_to(folder.resolve()).as_posix()}"
 
 
 def _commands(record: RunRecord, on: str | None, champion: _Champion | None) -> dict[str, str]:

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
+from volery.reporting.downsampling import smoothed, smoothing_note, smoothing_window
 from volery.reporting.pages import REPORT_FILE, drawn, folder_name, formats_of, save_figures, write_page
 from volery.reporting.run_charts import spans_decades, stage_spans
-from volery.reporting.sheets import setting_labels, study_sheets
-from volery.reporting.thinning import smoothed, smoothing_note, smoothing_window
+from volery.reporting.tables import setting_labels, study_tables
 from volery.reporting.wording import axis_label, metric_title, on_axis
 from volery.runs.checkpoint import Columns
 from volery.runs.experiment import EXPERIMENT_FILE
 from volery.runs.record import read_history
 from volery.runs.study import Study
-from volery.runs.sweep import SweepFolder
+from volery.runs.sweep import SweepFolder, sweep_command
 from volery.support.files import read_text
 from volery.tasks.charts import Chart, Curves, Intervals, Row, Series
 
@@ -27,7 +27,7 @@ _MOST_DRAWN = 40
 
 def write_sweep_report(study: Study, formats: Sequence[str] = ()) -> Path:
     manifest, first = study.manifest, SweepFolder(study.folder).setting(0) / EXPERIMENT_FILE
-    formats = formats_of(study.folder, formats)
+    name, formats = folder_name(study.folder), formats_of(study.folder, formats)
     scores, progress = drawn(_score_charts(study), formats), drawn(_progress_charts(study), formats)
     save_figures(study.folder, [*scores, *progress])
     write_page(
@@ -36,13 +36,12 @@ def write_sweep_report(study: Study, formats: Sequence[str] = ()) -> Path:
         title=study.folder.resolve().name,
         manifest=manifest,
         finished=sum(map(len, study.scores)),
-        sheets=list(study_sheets(study)),
+        tables=list(study_tables(study)),
         scores=scores,
         progress=progress,
         most_drawn=_MOST_DRAWN,
-        command=shlex.join(
-            ["volery", "sweep", *manifest.arguments, "--out", folder_name(study.folder) + "-again"]
-        ),
+        command=shlex.join([*sweep_command(name, manifest.seeds), "--out", f"{name}-again"]),
+        finishing=shlex.join([*sweep_command(name, manifest.seeds), "--out", name, "--resume"]),
         settings_text=read_text(first) if first.exists() else "",
         version=version("volery"),
     )

@@ -3,19 +3,18 @@
 import csv
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns
 from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
 from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
-from volery.runs.plugins import users_file
+from volery.runs.plugins import names_code
 from volery.support.errors import InputError
 from volery.support.files import read_text, read_toml
 from volery.support.validation import naming
@@ -56,16 +55,18 @@ def read_history(folder: Path) -> Columns:
     return history
 
 
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+def _is_code(key: str, value: Any) -> bool:
+    """Stages and rankings have names too, which are only labels."""
+    is_class = key.rpartition(".")[2] in ("name", "algorithm") and key not in ("stages.name", "rankings.name")
+    return is_class and names_code(value)
 
 
-def _code_in(tables: layers.Table) -> list[str]:
-    return [text for text in _texts(tables | {"about": ""}) if users_file(text)]
+def _code_in(value: Any, key: str = "") -> list[str]:
+    if isinstance(value, dict):
+        return [code for k, item in value.items() for code in _code_in(item, f"{key}.{k}".lstrip("."))]
+    if isinstance(value, list):
+        return [code for item in value for code in _code_in(item, key)]
+    return [value] if _is_code(key, value) else []
 
 
 @dataclass(frozen=True)
@@ -160,11 +161,11 @@ def _with_code_of(stored: Any, trusted: Any, key: str) -> Any:
     if isinstance(stored, list):
         others = [*trusted, *[None] * len(stored)] if isinstance(trusted, list) else [None] * len(stored)
         return [_with_code_of(item, other, key) for item, other in zip(stored, others, strict=False)]
-    if not isinstance(stored, str) or key == "about":
+    if not _is_code(key, stored):
         return stored
-    if users_file(stored) and not users_file(trusted):
+    if not names_code(trusted):
         raise InputError(f"{key} names the code {stored}, which the experiment given with --on does not")
-    return trusted if users_file(stored) else stored
+    return trusted
 
 
 def _best_so_far(path: Path, experiment: Experiment, done: int) -> Candidate:

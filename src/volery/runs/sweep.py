@@ -25,6 +25,11 @@ SWEEP_FILE = "sweep.json"
 MAX_RUNS = 100_000
 
 
+def sweep_command(folder: str, seeds: int) -> list[str]:
+    """Repeats a sweep from what its folder keeps, wherever its experiment was. It still needs `--out`."""
+    return ["volery", "sweep", f"{folder}/{SWEEP_FILE}", "--seeds", str(seeds)]
+
+
 class Point(Settings):
     settings: dict[str, Any]
     """Its values of the grid's keys."""
@@ -38,8 +43,6 @@ class Manifest(Settings):
 
     format: int = FORMAT
     about: str
-    arguments: tuple[str, ...]
-    """Those of the command that makes this sweep, without its folder."""
     first_seed: int = Field(ge=0)
     seeds: int = Field(ge=1, le=MAX_RUNS)
     points: tuple[Point, ...] = Field(min_length=1)
@@ -47,16 +50,13 @@ class Manifest(Settings):
     headline: tuple[str, ...] = Field(min_length=1)
 
     @classmethod
-    def of(
-        cls, points: Sequence[Table], experiments: Sequence[Experiment], seeds: int, arguments: Sequence[str]
-    ) -> "Manifest":
+    def of(cls, points: Sequence[Table], experiments: Sequence[Experiment], seeds: int) -> "Manifest":
         tasks = [experiment.stages[-1].task for experiment in experiments]
         metrics = {name: metric for task in tasks for name, metric in chosen_metrics(task, None).items()}
         for name in metrics.keys() & {"setting", "seed"}:
             raise InputError(f"a sweep's table has its own column {name!r}; give the metric another name")
         return cls(
             about=experiments[0].plan.about,
-            arguments=tuple(arguments),
             first_seed=experiments[0].plan.seed,
             seeds=seeds,
             points=tuple(
@@ -91,6 +91,8 @@ class SweepFolder:
         stored = read_json(self.path / SWEEP_FILE)
         with naming(self.path / SWEEP_FILE):
             check_format(stored if isinstance(stored, dict) else {})
+            if isinstance(stored, dict):
+                stored.pop("arguments", None)  # Format 1 kept its command line here.
             manifest = validated(Manifest, stored)
             for name in set(manifest.headline) - manifest.metrics.keys():
                 raise InputError(f"is damaged (it does not define the metric {name!r})")
@@ -109,11 +111,6 @@ class SweepFolder:
             self._write(manifest)
         # Each setting keeps its experiment as a run would, which refuses any change but a longer budget.
         begun = [RunFolder(self.setting(n)).begin(experiment)[0] for n, experiment in enumerate(experiments)]
-        planned = begun[0].plan.planned_generations
-        setting = f"planned_generations={planned}"
-        if planned and len(begun[0].stages) > 1 and setting not in manifest.arguments:
-            # A lengthened sweep keeps the stages of its first budget, and so must one that repeats it.
-            manifest = manifest.model_copy(update={"arguments": (*manifest.arguments, "--set", setting)})
         self._write(manifest)
         return begun
 

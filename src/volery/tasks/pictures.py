@@ -83,8 +83,8 @@ class Illustrator(Generic[TaskT]):
             yield Tree(
                 name="program",
                 title="The champion's program",
-                caption="Without its dead branches. A node's arguments are to its right, from the top down. "
-                "In a large tree, (+9) stands for nine more nodes.",
+                caption="Simplified, so that it still acts as the evolved program does. A node's arguments "
+                "are to its right, from the top down. In a large tree, (+9) stands for nine more nodes.",
                 root=space.outline(space.simplified(showing.genome)),
             )
 

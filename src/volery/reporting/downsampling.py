@@ -8,7 +8,7 @@ _STRETCHES = 750
 _SMOOTH_POINTS = 200
 
 
-def thinned(x: Values, y: Values) -> tuple[Values, Values]:
+def downsampled(x: Values, y: Values) -> tuple[Values, Values]:
     """The ends, and the lowest and highest point of each short stretch. A gap stays a gap."""
     length = -(-len(y) // _STRETCHES)
     if length <= 2:

@@ -1,6 +1,5 @@
 """A page, film or figure replaces an earlier one of ours, and nothing else."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -11,6 +10,11 @@ import volery
 
 ROOT = Path(__file__).parents[2]
 BUILDING = ROOT / "src/volery/sites/buildings/example.toml"
+
+
+@pytest.fixture(autouse=True)
+def _nothing_written_yet(tmp_path, monkeypatch):
+    monkeypatch.setattr("volery.reporting.overwriting.user_cache_path", lambda _: tmp_path / "cache")
 
 
 def filmed(lawn, path):
@@ -52,13 +56,12 @@ def test_a_users_file_is_kept_and_ours_is_replaced(lawn, tmp_path, write, name):
     path.unlink()
     write(lawn, path)
     ours = path.read_bytes()
-    path.write_bytes(ours + b"\n")
+    written = path.stat().st_ino
     write(lawn, path)
     assert path.read_bytes() == ours
+    assert path.stat().st_ino != written
 
-
-@pytest.mark.parametrize("name", ["follow.gif", "facade.gif"])
-def test_the_readmes_films_can_be_made_again(lawn, tmp_path, name):
-    path = Path(shutil.copy(ROOT / "docs/images" / name, tmp_path))
-    filmed(lawn, path)
-    assert path.read_bytes() != (ROOT / "docs/images" / name).read_bytes()
+    path.write_bytes(ours + b"touched up by hand")
+    with pytest.raises(volery.InputError, match="already holds something else"):
+        write(lawn, path)
+    assert path.read_bytes().endswith(b"by hand")

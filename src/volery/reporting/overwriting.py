@@ -1,0 +1,35 @@
+"""An output takes the place only of a file that we wrote and nobody has changed, so that no slip costs a user's."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from volery.support.errors import InputError
+
+
+def _receipt(path: Path) -> Path:
+    """An empty file, named by the digest of one that we wrote."""
+    with path.open("rb") as file:
+        return user_cache_path("volery") / "written" / hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def check_overwrite(path: Path) -> None:
+    try:
+        if path.exists() and path.stat().st_size and not _receipt(path).exists():
+            raise InputError(f"{path}: already holds something else; choose another file, or delete this one")
+    except OSError as error:
+        raise InputError(f"{path}: cannot write: {error.strerror}") from None
+
+
+@contextmanager
+def overwriting(path: Path) -> Iterator[None]:
+    """Around whatever writes `path`."""
+    check_overwrite(path)
+    yield
+    # Without its receipt a file is only kept, like a user's.
+    with suppress(OSError):
+        (receipt := _receipt(path)).parent.mkdir(parents=True, exist_ok=True)
+        receipt.touch()
