@@ -6,9 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import volery
+from volery.deploy.physics import gazebo
+from volery.deploy.physics.scene import Scene
+from volery.models.quadrotor import Airframe
 from volery.support.errors import InputError
 
 FLY = "import volery; volery.simulate('builtin:follow', simulator='gazebo', settings={'task.duration': 5000})"
@@ -28,6 +32,11 @@ def install(tmp_path, monkeypatch):
 
     yield write
     os.close(reader)
+
+
+def hovering():
+    body = np.array([[0, 0, 2, 1, *[0] * 9]], float)
+    return gazebo.find_gazebo()(Scene(Airframe(), body, np.full(1, 0.4), 0.05))
 
 
 def heard(pipe):
@@ -69,3 +78,32 @@ def test_gazebo_ends_even_if_volery_is_killed(install, real, tmp_path, monkeypat
         command.kill()
     assert heard(pipe) == b""
     assert not list(tmp_path.glob("volery-gazebo-*/world.sdf"))
+
+
+def test_gazebo_inherits_no_relay_or_transport_and_keeps_off_the_usual_ports(install, tmp_path, monkeypatch):
+    given = {
+        "RELAY": "127.0.0.2",
+        "TRANSPORT_IMPLEMENTATION": "zenoh",
+        "IP": "127.0.0.2",
+        "CONFIG_PATH": "/share",
+    }
+    for name, value in given.items():
+        monkeypatch.setenv(f"GZ_{name}", value)
+    install(f"env | grep ^GZ_ > '{tmp_path}/seen'")
+    with pytest.raises(InputError, match="stopped answering"), hovering():
+        pass
+    seen = dict(line[3:].split("=", 1) for line in (tmp_path / "seen").read_text().splitlines())
+    assert [seen.get(name) for name in given] == [None, "zeromq", "127.0.0.1", "/share"]
+    assert len({seen["DISCOVERY_MSG_PORT"], seen["DISCOVERY_SRV_PORT"], "10317", "10318"}) == 4
+
+
+@pytest.mark.gazebo
+@pytest.mark.parametrize("namespaces", [True, False])
+def test_gazebo_listens_on_no_interface_but_loopback(namespaces, monkeypatch):
+    if not namespaces:
+        monkeypatch.setattr(gazebo, "_isolation", lambda _: ())
+    with hovering() as physics:
+        physics.fly(np.zeros((1, 4)), np.zeros((1, 3)))
+        rows = subprocess.check_output(["ss", "-Hntuap"], text=True).splitlines()
+    hosts = {row.split()[4].rpartition(":")[0] for row in rows if '"gz' in row}
+    assert hosts == (set() if namespaces else {"127.0.0.1"})

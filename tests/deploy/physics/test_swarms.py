@@ -1,6 +1,7 @@
 import json
 import sys
 
+import casadi as ca
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -9,6 +10,7 @@ import volery
 from volery.cli import app
 from volery.deploy.physics.simulator import PhysicsSimulator
 from volery.engine.compute import Compute
+from volery.runs.evaluation import evaluation_scenarios
 from volery.support.errors import InputError
 from volery.tasks.flock.task import Flock
 from volery.tasks.lawnmower.task import Lawnmower
@@ -89,6 +91,17 @@ def test_a_task_that_moves_its_drones_itself_is_refused(mujoco):
 
     with pytest.raises(InputError, match=r"self\.fly"):
         PhysicsSimulator("mujoco", [Sliding(name="sliding")], Compute())
+
+
+def test_a_command_that_is_not_a_number_breaks_the_episode_in_physics_too(simulator):
+    class Spoilt(Flock):
+        def setpoint(self, me):
+            return ca.sqrt(super().setpoint(me) - 100)
+
+    task = Spoilt(name="spoilt", duration=1)
+    genome = np.zeros((1, task.space().size))
+    flown = PhysicsSimulator(simulator, [task], Compute(1))
+    assert np.isnan(flown.trace(task, genome[0], evaluation_scenarios(0, 1)).positions[-1, :, :2]).all()
 
 
 def test_without_mujoco_the_message_names_the_extra(monkeypatch):

@@ -10,7 +10,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -49,16 +49,6 @@ def _running(program: str, scene: Scene) -> Iterator["GazeboPhysics"]:
         world = write_world(scene, folder, "volery_lockstep")
         ours, theirs = map(stack.enter_context, socket.socketpair())
         ours.settimeout(_PATIENCE)
-        environment = os.environ | {
-            # `gz` is a script, and its interpreter and Gazebo's Python lie beside it.
-            "PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}",
-            "GZ_SIM_SYSTEM_PLUGIN_PATH": str(_INSIDE),
-            # On loopback, apart from every other Gazebo, and leaving no logs behind.
-            "GZ_IP": "127.0.0.1",
-            "GZ_PARTITION": folder.name,
-            "GZ_HOMEDIR": str(folder),
-            "HOME": str(folder),
-        }
         # If this process is killed, the keeper's input closes, and it tidies up and kills its process group.
         keeper = subprocess.Popen(
             ["/bin/sh", "-c", 'read _; rm -rf "$0"; kill -9 0', folder],
@@ -68,11 +58,11 @@ def _running(program: str, scene: Scene) -> Iterator["GazeboPhysics"]:
         stack.callback(keeper.communicate)
         with (log := folder / "log").open("wb") as output, theirs:
             server = subprocess.Popen(
-                [program, "sim", "-s", "-r", str(world)],
+                [*_isolation(program), program, "sim", "-s", "-r", str(world)],
                 stdin=theirs.fileno(),
                 stdout=output,
                 stderr=output,
-                env=environment,
+                env=_environment(program, folder),
                 process_group=keeper.pid,
             )
         stack.callback(server.wait)
@@ -85,6 +75,44 @@ def _running(program: str, scene: Scene) -> Iterator["GazeboPhysics"]:
             raise InputError(
                 f"--simulator gazebo: Gazebo stopped answering. It said:\n{said}\n{_HOW_TO_GET_IT}"
             ) from None
+
+
+@cache
+def _isolation(program: str) -> tuple[str, ...]:
+    """A command that runs another with no network but a loopback of its own, where the system allows that.
+
+    Gazebo's discovery binds to every interface, whatever GZ_IP says. Elsewhere `volery_lockstep` confines it.
+    """
+    script = 'PATH="$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$@"'
+    prefix = (shutil.which("unshare") or "false", "--map-root-user", "--net", "/bin/sh", "-c", script, "sh")
+    trial = subprocess.run([*prefix, "test", "-x", program], capture_output=True, check=False)
+    return () if trial.returncode else prefix
+
+
+def _environment(program: str, folder: Path) -> dict[str, str]:
+    # Of Gazebo's own variables, only those that say where it is installed: GZ_RELAY, for one, names hosts to tell.
+    inherited = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("GZ_") or name.endswith("_PATH")
+    }
+    with socket.socket(type=socket.SOCK_DGRAM) as topics, socket.socket(type=socket.SOCK_DGRAM) as services:
+        topics.bind(("127.0.0.1", 0))
+        services.bind(("127.0.0.1", 0))
+        return inherited | {
+            # `gz` is a script, and its interpreter and Gazebo's Python lie beside it.
+            "PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}",
+            "GZ_SIM_SYSTEM_PLUGIN_PATH": str(_INSIDE),
+            "GZ_TRANSPORT_IMPLEMENTATION": "zeromq",
+            "GZ_IP": "127.0.0.1",
+            # Free ports, since another Gazebo on the usual ones would pass what it hears to its own relays.
+            "GZ_DISCOVERY_MSG_PORT": str(topics.getsockname()[1]),
+            "GZ_DISCOVERY_SRV_PORT": str(services.getsockname()[1]),
+            "GZ_PARTITION": folder.name,
+            # So that it leaves no logs behind.
+            "GZ_HOMEDIR": str(folder),
+            "HOME": str(folder),
+        }
 
 
 def _await_greeting(line: socket.socket, log: Path) -> None:

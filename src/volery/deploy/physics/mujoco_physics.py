@@ -1,6 +1,11 @@
-"""Quadrotors in MuJoCo: four thrusts each, from Volery's autopilot, and real contacts."""
+"""Quadrotors in MuJoCo: four thrusts each, from Volery's autopilot, and real contacts.
+
+A compiled loop calls MuJoCo's C library, and so needs the private `_address` of its model and data. The same loop on
+the public bindings takes 1.8 times as long, and holds the GIL 5 times as long, which is what limits the threads.
+"""
 
 import ctypes
+import inspect
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -81,7 +86,9 @@ def _mj_step() -> Any:
     """From the library that the bindings have loaded."""
     names = ("libmujoco.so*", "libmujoco.*dylib", "mujoco.dll")
     shipped = (str(path) for name in names for path in Path(mujoco.__file__).parent.glob(name))
-    return ctypes.CDLL(next(shipped, mujoco._functions.__file__)).mj_step
+    # Where the library lies elsewhere, as under conda, its symbols are found through the module that links it.
+    module: Any = inspect.getmodule(mujoco.mj_step)
+    return ctypes.CDLL(next(shipped, module.__file__)).mj_step
 
 
 @jit(allocates=False)

@@ -8,8 +8,9 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.models.autopilot import steps_in
+from volery.models.autopilot import LEAST_LAG, steps_in
 from volery.models.quadrotor import Airframe
+from volery.support.errors import InputError
 
 Floats = NDArray[np.float64]
 
@@ -31,6 +32,13 @@ class Scene:
     @property
     def steps(self) -> int:
         return steps_in(self.tick)
+
+
+def check_lag(lag: float) -> None:
+    if lag < LEAST_LAG:
+        raise InputError(
+            f"task.lag: should be at least {LEAST_LAG} s for a rigid body, which must tilt first"
+        )
 
 
 def prisms(corners: Floats, bottoms: Floats | float, tops: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A continuous task whose drones are moved by a physics simulator, and that the engine runs tick by tick."""
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,52 +11,62 @@ from volery.compiler.agent import Agent, ProgramBuilder
 from volery.compiler.kernel import Floats, Simulation
 from volery.compiler.program import Cell, Program
 from volery.compiler.stepper import LiveEpisode, Stepper
-from volery.deploy.physics.scene import Backend, Scene
+from volery.deploy.physics.scene import Backend, Scene, check_lag
 from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
+from volery.models.quadrotor import Airframe
 from volery.models.vehicles import Vehicle
-from volery.simulation.swarm import SwarmTask, Traced
-from volery.simulation.tallies import Measure
+from volery.simulation.swarm import SwarmTask
+from volery.simulation.tallies import Measure, Tally, mishap
 from volery.support.errors import InputError
 
-CONTACT = Measure(
+_CONTACT = Measure(
     "a drone touched another, or the ground",
     "lower",
     binary=True,
     of=lambda tallies: tallies["contact"].max(axis=-1),
 )
-_CONTACT_FIELD = "(tally) contact"
-_EXCHANGED = ("body", "setpoint", "wind", "lag", _CONTACT_FIELD)
+_EXCHANGED = ("body", "setpoint", "wind", "lag", "hull_contact")
 
 
-def with_outside_motion(task: Any, backend: Backend) -> SwarmTask:
-    """A copy of a `SwarmTask` that is a `Vehicle`, whose `score` and `trace` fly in `backend`."""
-    # Not `model_copy`, which would bring along the equations that the task has already gathered.
-    twin = type(task).model_construct(**{name: getattr(task, name) for name in type(task).model_fields})
-    twin.__dict__["dynamics"] = "rigid-body"
-    builder = ProgramBuilder(twin.swarm_size(), twin.ticks, supplied=["body"])
-    traced: Traced = twin.gather(builder)
-    if not any(Cell("wind", 0) in phase.results for phase in builder.program.tick):
-        raise InputError("--simulator: the task's start should call self.hover, and its move self.fly")
+def in_physics(task: SwarmTask, backend: Backend) -> SwarmTask:
+    """A copy of the task, whose `score` and `trace` fly in `backend`."""
+    if not isinstance(task, Vehicle):
+        raise InputError(f"--simulator: needs a task that inherits from Vehicle, and {task.name!r} does not")
+    check_lag(task.lag)
+    return task.model_copy(update={"dynamics": "rigid-body"}).with_motion(_Motion(backend))
 
-    def begin(me: Agent) -> None:
-        setattr(me, _CONTACT_FIELD, 0)
-        hand_over(me)
 
-    def hand_over(me: Agent) -> None:
-        me.setpoint = twin.setpoint(me)
+class _Motion:
+    """An `OutsideMotion`: the task gives each drone's setpoint, and the back end gives its body."""
 
-    builder.setup(begin)
-    builder.each_tick(hand_over)
-    twin.__dict__["traced"] = traced._replace(simulation=_Flown(builder.program, twin, twin.dt, backend))
-    twin.__dict__["_measures"] = {**twin.measures(), "contact": CONTACT}
-    return twin
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.supplied: Collection[str] = ("body", "hull_contact")
+        self.measures: Mapping[str, Measure] = {"contact": _CONTACT}
+
+    def start(self, me: Agent) -> None:
+        me.hull_contact = 0
+
+    def judge(self, me: Agent) -> Mapping[str, Tally]:
+        return {"contact": mishap(me.hull_contact)}
+
+    def simulation(self, task: Any, builder: ProgramBuilder) -> Simulation:
+        if not any(Cell("wind", 0) in phase.results for phase in builder.program.tick):
+            raise InputError("--simulator: the task's start should call self.hover, and its move self.fly")
+
+        def hand_over(me: Agent) -> None:
+            me.setpoint = task.setpoint(me)
+
+        builder.setup(hand_over)
+        builder.each_tick(hand_over)
+        return _Flown(builder.program, task.airframe, task.dt, self._backend)
 
 
 class _Flown(Simulation):
-    def __init__(self, program: Program, vehicle: Vehicle, tick: float, backend: Backend) -> None:
+    def __init__(self, program: Program, airframe: Airframe, tick: float, backend: Backend) -> None:
         super().__init__(program)
-        self._airframe, self._tick, self._backend = vehicle.airframe, tick, backend
+        self._airframe, self._tick, self._backend = airframe, tick, backend
         self._steppers: dict[tuple[str, ...], Stepper] = {}
 
     def final(
@@ -107,10 +118,15 @@ class _Flown(Simulation):
         )
         with self._backend(scene) as physics:
             while not episode.over:
-                physics.fly(episode["setpoint"], episode["wind"])
-                episode["body"] = physics.bodies
+                setpoints = episode["setpoint"]
+                if math.isfinite(setpoints.sum()):
+                    physics.fly(setpoints, episode["wind"])
+                    episode["body"] = physics.bodies
+                else:
+                    # The episode is broken. MuJoCo would turn such thrusts into zeros, and carry on.
+                    episode["body"] = math.nan
                 if np.count_nonzero(physics.touching):
                     # For every drone, since a leader's tallies are not read.
-                    episode[_CONTACT_FIELD] = 1
+                    episode["hull_contact"] = 1
                 episode.tick()
                 after_each_tick()

@@ -10,6 +10,8 @@ import os
 import socket
 import traceback
 from array import array
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from gz.math import Vector3d
@@ -24,6 +26,7 @@ class Lockstep:
     def configure(self, entity: int, _sdf: Any, _ecm: Any, _events: Any) -> None:
         self._world, self._node, self._step = World(entity), Node(), 0
         self._forces: list[Any] = []
+        _confine_discovery()
 
     def pre_update(self, _info: Any, ecm: Any) -> None:
         try:
@@ -84,6 +87,14 @@ class Lockstep:
             # Within one process this calls the controller at once, so no command can miss its step.
             publisher.publish(twist)
             self._forces.append(Vector3d(*order[4:]))
+
+
+def _confine_discovery() -> None:
+    """Connect Gazebo's UDP sockets to themselves on loopback, after which they hear from nobody else."""
+    for descriptor in Path("/dev/fd").iterdir():
+        with suppress(OSError), socket.fromfd(int(descriptor.name), socket.AF_INET, socket.SOCK_DGRAM) as udp:
+            if udp.getsockopt(socket.SOL_SOCKET, socket.SO_TYPE) == socket.SOCK_DGRAM:
+                udp.connect(("127.0.0.1", udp.getsockname()[1]))
 
 
 def _parts(vector: Any) -> tuple[float, float, float]:

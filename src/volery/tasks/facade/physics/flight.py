@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.deploy.physics.scene import Backend, Floats
+from volery.deploy.physics.scene import Backend, Floats, check_lag
 from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
 from volery.models.quadrotor import POSITION, VELOCITY
@@ -31,6 +31,9 @@ _ON_THE_PAD = 0.25
 class FacadeInPhysics:
     task: Facade
     backend: Backend
+
+    def __post_init__(self) -> None:
+        check_lag(self.task.lag)
 
     def metrics(self) -> Mapping[str, Metric]:
         return self.task.metrics()

@@ -1,0 +1,3 @@
+from tests.deploy.physics.simulators import mujoco, simulator
+
+__all__ = ["mujoco", "simulator"]
