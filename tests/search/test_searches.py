@@ -9,7 +9,9 @@ from hypothesis.extra.numpy import arrays
 
 from volery.compiler.onboard import Genes
 from volery.search.antithetic import AntitheticES
+from volery.search.base import Results, Search
 from volery.search.cma import CmaES
+from volery.search.optimiser import Optimiser
 from volery.search.pareto import standing
 from volery.search.round_robin import RoundRobin
 from volery.search.vectors import VectorSpace
@@ -34,17 +36,42 @@ def closeness(genomes):
     return -((genomes[:, :6] - GOAL) ** 2).sum(axis=1, keepdims=True).astype(float)
 
 
-def searched(search, score, generations, seeds=None, between=lambda state: state):
-    state = search.start(SPACE, seeds, np.random.default_rng(0))
+def searched(search, score, generations, seeds=None, between=lambda state: state, space=SPACE):
+    optimiser = Optimiser(search, space)
+
+    def results(genomes):
+        assert np.array_equal(genomes, space.legal(genomes))
+        return Results(score(genomes), {})
+
+    state = optimiser.start(seeds, np.random.default_rng(0))
     for generation in range(generations):
-        rng = np.random.default_rng(generation)
-        genomes = search.ask(SPACE, state, rng)
-        assert np.array_equal(genomes, SPACE.legal(genomes))
-        state = between(search.tell(SPACE, state, genomes, score(genomes), rng))
-    return search.best(SPACE, state, 5)
+        state = between(optimiser.generation(state, results, np.random.default_rng(generation))[2])
+    return optimiser.best(state, 5)
 
 
-@pytest.mark.parametrize("search", SEARCHES, ids=lambda search: search.algorithm)
+def choice(name, options):
+    return Genes(name, (), min(options), max(options), np.array(options[0]), options=options)
+
+
+class CrossEntropy(Search[VectorSpace]):
+    """A user's search, which knows nothing of choices and takes its scores for an array."""
+
+    def start(self, space, seeds, rng):
+        return {"mean": space.first_point(seeds, rng)}
+
+    def ask(self, space, state, rng):
+        return space.legal(rng.normal(state["mean"], 0.1, (32, space.size)))
+
+    def tell(self, space, state, genomes, scores, rng):
+        return {"mean": genomes[np.argsort(-scores.sum(axis=1))[:8]].mean(axis=0)}
+
+    def best(self, space, state, count):
+        return state["mean"][None]
+
+
+@pytest.mark.parametrize(
+    "search", [*SEARCHES, CrossEntropy(algorithm="own")], ids=lambda search: search.algorithm
+)
 class TestEverySearch:
     def test_finds_the_optimum_though_some_genomes_fail(self, search):
         def score(genomes):
@@ -60,6 +87,20 @@ class TestEverySearch:
         assert np.array_equal(
             searched(search, closeness, 5), searched(search, closeness, 5, between=through_a_file)
         )
+
+    @pytest.mark.parametrize("options", [(1, 2, 3), (3, 1, 2), (1e6, 0.001, 1.999, 2, -40), (1, 1, 2)])
+    def test_picks_the_best_option_in_any_order_and_spacing(self, search, options):
+        space = VectorSpace([choice("k", options)])
+        assert searched(search, lambda genomes: 1.0 * (genomes == 2), 10, space=space)[0] == 2
+
+    def test_changes_an_option_that_only_the_evolved_weights_make_best(self, search):
+        space = VectorSpace([SPACE.parts["weights"], choice("a", (20, 10, 5, 1)), choice("b", (0, 1))])
+
+        def score(genomes):
+            near = closeness(genomes)
+            return near + (genomes[:, 6:7] == 5) * (near + 2) / 4 + 0.2 * genomes[:, 7:]
+
+        assert searched(search, score, 150, space=space)[0] == pytest.approx([*GOAL, 5, 1], abs=0.2)
 
     def test_starts_from_a_seed(self, search):
         seed = SPACE.legal(np.array([[*GOAL, 2]]))
@@ -112,6 +153,24 @@ def test_cma_es_stays_finite_long_after_there_is_nothing_to_learn(diagonal, scor
     with np.errstate(over="raise", invalid="raise", divide="raise"):
         found = searched(CmaES(algorithm="cma-es", population=40, diagonal=diagonal), score, 1500)
     assert np.isfinite(found).all()
+
+
+def test_a_checkpoint_without_odds_keeps_its_champion_and_then_learns_them():
+    search, rng = AntitheticES(algorithm="es", population=32), np.random.default_rng(0)
+    optimiser, state = Optimiser(search, SPACE), search.start(SPACE, SPACE.legal([[*GOAL, 1.2]]), rng)
+    assert np.array_equal(optimiser.best(state, 9), search.best(SPACE, state, 9))
+    for _ in range(5):
+        state = optimiser.generation(state, lambda genomes: Results(genomes[:, 6:].astype(float), {}), rng)[2]
+    assert optimiser.best(state, 9)[0, 6] == 2
+
+
+@pytest.mark.parametrize(
+    ("genes", "diagonal", "numbers"), [(500, None, 500**2), (4500, None, 4500), (600, False, 600**2)]
+)
+def test_cma_es_keeps_a_full_covariance_only_for_few_genes_or_when_told(genes, diagonal, numbers):
+    space = VectorSpace([Genes("x", (genes,), -1, 1, np.zeros(genes))])
+    state = CmaES(algorithm="cma-es", diagonal=diagonal).start(space, None, np.random.default_rng(0))
+    assert state["covariance"].size == numbers
 
 
 def test_round_robin_changes_a_tenth_of_the_genes():

@@ -17,6 +17,9 @@ from volery.support.validation import naming
 
 Columns = dict[str, NDArray[Any]]
 
+_FITNESS = "gains"
+"""The name under which the file format keeps each shortlist's fitness."""
+
 
 class Shortlist(NamedTuple):
     """The best genomes of a stage or ranking, best first. Higher fitness is better."""
@@ -70,7 +73,7 @@ class Checkpoint:
             "run": {"format": FORMAT, "generation": self.generation, "stage": self.stage},
             "state": self.state,
             "genomes": {name: shortlist.genomes for name, shortlist in self.shortlists.items()},
-            "gains": {name: shortlist.fitness for name, shortlist in self.shortlists.items()},
+            _FITNESS: {name: shortlist.fitness for name, shortlist in self.shortlists.items()},
             "history": self.history.columns(),
             "evaluations": self.evaluations.columns(),
             "origin": self.origin,
@@ -94,7 +97,7 @@ class Checkpoint:
                 run = {name: int(value) for name, value in group("run").items()}
                 check_format(run)
                 shortlists = {
-                    name: Shortlist(genomes, group("gains")[name])
+                    name: Shortlist(genomes, group(_FITNESS)[name])
                     for name, genomes in group("genomes").items()
                 }
                 return cls(

@@ -9,15 +9,16 @@ from numpy.typing import NDArray
 
 from volery.runs import reevaluation
 from volery.runs.checkpoint import Checkpoint, Shortlist
-from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment, Stage
 from volery.runs.folder import RANKINGS, RunFolder
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import chosen_metrics, metrics_of, scored
 from volery.runs.plan import Reevaluation
 from volery.runs.progress import Advance
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
-from volery.search.base import Genomes
+from volery.search.base import Genomes, Results
+from volery.search.optimiser import Optimiser
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.task import Task
 from volery.support.errors import InputError
@@ -32,7 +33,7 @@ def check_runnable(experiment: Experiment) -> None:
     """Refuse now what would otherwise fail in a later stage."""
     for stage in experiment.stages:
         search, space = stage.search, stage.training.space()
-        if not isinstance(space, search.space_type()):
+        if not isinstance(space, search.space_type):
             raise InputError(
                 f"search.algorithm: {search.algorithm!r} cannot evolve this task's kind of genome"
             )
@@ -43,6 +44,7 @@ def check_runnable(experiment: Experiment) -> None:
         if not stage.training.controller == stage.task.controller == experiment.stages[0].task.controller:
             raise InputError(f"stage {stage.name!r}: task.controller should be the same in every stage")
         chosen_metrics(stage.training, stage.objectives, "search.objectives")
+        chosen_metrics(stage.training, search.extra_metrics(), "search")
         for ranking in stage.rankings:
             ranking.task.space()
             chosen_metrics(ranking.task, stage.objectives, f"ranking {ranking.plan.name!r}")
@@ -50,6 +52,10 @@ def check_runnable(experiment: Experiment) -> None:
         for name in (name for name in (*named, *experiment.plan.champion.among) if name.startswith(BUILTIN)):
             reevaluation.builtin_genome(name, stage.training)
     experiment.stages[-1].task.space()
+
+
+def optimiser_of(stage: Stage) -> Optimiser:
+    return Optimiser(stage.search, stage.training.space())
 
 
 class Evolution:
@@ -91,8 +97,9 @@ class Evolution:
     def _run(self, number: int, stage: Stage) -> None:
         if number > self._now.stage:
             self._begin(number, stage)
+        optimiser = optimiser_of(stage)
         while self._now.generation < stage.generations.stop:
-            self._generation(stage)
+            self._generation(stage, optimiser)
             if time.monotonic() > self._next_save:
                 self._save()
         if self._shortlist_lengths[stage.name] and stage.name not in self._now.shortlists:
@@ -111,25 +118,26 @@ class Evolution:
         if stage.start:
             seeds = self._gathered(Reevaluation(among=stage.start, candidates=10_000), stage.training).genomes
         rng = np.random.default_rng([self._seed, _STAGE_START, number])
-        self._now = replace(
-            self._now, stage=number, state=stage.search.start(stage.training.space(), seeds, rng)
-        )
+        self._now = replace(self._now, stage=number, state=optimiser_of(stage).start(seeds, rng))
 
-    def _generation(self, stage: Stage) -> None:
+    def _generation(self, stage: Stage, optimiser: Optimiser) -> None:
         now, task, search, objectives = self._now, stage.training, stage.search, stage.objectives
-        space, metrics = task.space(), task.metrics()
-        rng = np.random.default_rng([self._seed, _GENERATION, now.generation])
-        genomes = search.ask(space, now.state, rng)
         scenarios = Scenarios.draw(Purpose.EVOLUTION, self._seed, search.trials, label=str(now.generation))
-        means = {
-            n: x.mean(axis=1) for n, x in self._simulator.score(task, genomes, scenarios, objectives).items()
-        }
-        gain = np.stack([fitness(means[name], metrics[name]) for name in objectives], axis=1)
-        gain[np.isinf(gain).any(axis=1)] = -np.inf
 
-        scores = means[objectives[0]]
+        def score(genomes: Genomes) -> Results:
+            asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
+            values = scored(self._simulator, task, genomes, scenarios, asked, broken=np.nan)
+            metrics = metrics_of(task)
+            merit = np.stack([fitness(values[n].mean(axis=1), metrics[n]) for n in objectives], axis=1)
+            merit[np.isinf(merit).any(axis=1)] = -np.inf
+            return Results(merit, values)
+
+        rng = np.random.default_rng([self._seed, _GENERATION, now.generation])
+        genomes, results, state = optimiser.generation(now.state, score, rng)
+
+        scores = results.metrics[objectives[0]].mean(axis=1)
         sound = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.array([np.nan])
-        best, where = scores[gain[:, 0].argmax()], {"generation": now.generation + 1, "stage": now.stage}
+        best, where = scores[results[:, 0].argmax()], {"generation": now.generation + 1, "stage": now.stage}
         history = now.history.plus(
             **where,
             episodes=now.history.last("episodes") + len(genomes) * len(scenarios),
@@ -138,22 +146,21 @@ class Evolution:
             mean=sound.mean(),
             std=sound.std(),
         )
-        traits = space.traits(genomes)
+        traits = task.space().traits(genomes)
         evaluations = now.evaluations.plus(**where, score=scores, **traits) if traits else now.evaluations
         shortlists = now.shortlists
         if length := self._shortlist_lengths[stage.name]:
             earlier = [shortlists[stage.name]] if stage.name in shortlists else []
             shortlists = shortlists | {
-                stage.name: reevaluation.best_distinct([*earlier, Shortlist(genomes, gain[:, 0])], length)
+                stage.name: reevaluation.best_distinct([*earlier, Shortlist(genomes, results[:, 0])], length)
             }
-        state = search.tell(space, now.state, genomes, gain, rng)
         self._now = Checkpoint(
             now.generation + 1, now.stage, state, shortlists, history, evaluations, now.origin
         )
         self._advance(now.generation + 1, f"{stage.name}: best {objectives[0]} {best:.4g}")
 
     def _best(self, stage: Stage, count: int) -> Genomes:
-        return stage.search.best(stage.training.space(), self._now.state, count)
+        return optimiser_of(stage).best(self._now.state, count)
 
     def _gathered(self, plan: Reevaluation, task: Task) -> reevaluation.Candidates:
         return reevaluation.gathered(plan, task, self._now.shortlists, list(self._shortlist_lengths))

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
 from volery.runs.controller import CHECKPOINT_FILE, INPUTS, SCORES_FILE
-from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed
+from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
 from volery.runs.experiment_text import experiment_text
 from volery.support.errors import InputError
 from volery.support.files import check_size, copy_if_missing, is_scratch, read_toml, write_text
@@ -148,9 +148,9 @@ class RunFolder:
         begun = tomllib.loads(begun_as) if begun_as else self.stored_tables()
         stored, wanted = layers.flattened(begun), layers.flattened(tables)
         # A value that was once given may now be inferred.
-        wanted |= {
-            key: value for key, value in layers.flattened(experiment.inferred).items() if key in stored
-        }
+        search = experiment.search.settled(experiment.stages[0].training.space())
+        inferred = layers.flattened(experiment.inferred | {"search": table_of(search)})
+        wanted = {key: value for key, value in inferred.items() if key in stored} | wanted
 
         def compare(keys: Set[str]) -> None:
             for key in sorted(keys - _FREE_TO_CHANGE):

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 Advance = Callable[[int, str], None]
 """Takes how much is done in all, and a note."""
@@ -13,10 +13,10 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 @contextmanager
 def progress_bar(title: str, total: int, shown: bool | Advance) -> Iterator[Advance]:
-    """`shown` may be a bar that is already there."""
+    """`shown` says whether to draw a bar, or is the `Advance` of one that several runs share."""
     if callable(shown):
         yield shown
-    elif not shown:
+    elif not shown or sys.stderr is None:
         yield lambda _done, _note: None
     elif sys.stderr.isatty() or "ipykernel" in sys.modules:
         from rich import progress
@@ -40,7 +40,8 @@ def progress_bar(title: str, total: int, shown: bool | Advance) -> Iterator[Adva
         def advance(done: int, note: str) -> None:
             nonlocal last_line
             if time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
-                print(f"{title}: {done}/{total} {note}", file=sys.stderr, flush=True)
+                with suppress(OSError):  # A full log, or a reader that has left, should not end the run.
+                    print(f"{title}: {done}/{total} {note}", file=sys.stderr, flush=True)
                 last_line = time.monotonic()
 
         yield advance

@@ -11,6 +11,7 @@ from volery.runs.checkpoint import Columns, Shortlist
 from volery.runs.controller import Controller
 from volery.runs.experiment import Experiment
 from volery.runs.layers import BUILTIN
+from volery.runs.metrics import metrics_of, scored
 from volery.runs.plan import Reevaluation
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
@@ -83,10 +84,11 @@ def ranked(
 ) -> tuple[Shortlist, Columns]:
     """The candidates, best first, and a table of them. A later objective breaks the ties of an earlier."""
     goals = [goal] if (goal := task.illustrator().goal) else []
-    scores = simulator.score(task, candidates.genomes, scenarios, list(dict.fromkeys([*objectives, *goals])))
+    asked = list(dict.fromkeys([*objectives, *goals]))
+    scores = scored(simulator, task, candidates.genomes, scenarios, asked, broken=np.nan)
     values = scores[objectives[0]]
-    gain = np.array([fitness(scores[name].mean(axis=1), task.metrics()[name]) for name in objectives])
-    order = np.lexsort(-gain[::-1])
+    merit = np.array([fitness(scores[name].mean(axis=1), metrics_of(task)[name]) for name in objectives])
+    order = np.lexsort(-merit[::-1])
     genomes, space = candidates.genomes[order], task.space()
     stored = [space.encode(genome) for genome in genomes]
     table = {
@@ -102,4 +104,4 @@ def ranked(
         **space.traits(genomes),
         **({"program": np.array(stored)} if isinstance(stored[0], str) else {}),
     }
-    return Shortlist(genomes, gain[0, order]), table
+    return Shortlist(genomes, merit[0, order]), table

@@ -1,10 +1,9 @@
 """An evolution strategy with mirrored samples, rank weights and Adam (Salimans et al. 2017)."""
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.search.base import Genomes, Search, State, blocks, distinct
+from volery.search.base import Genomes, Results, Search, State, blocks, centred_ranks, distinct
 from volery.search.vectors import VectorSpace
 from volery.support.limits import MAX_POPULATION
 
@@ -49,11 +48,11 @@ class AntitheticES(Search[VectorSpace]):
         space: VectorSpace,
         state: State,
         genomes: Genomes,
-        scores: NDArray[np.float64],
+        scores: Results,
         rng: np.random.Generator,
     ) -> State:
         plus, minus = np.split(genomes, 2)
-        weight = np.subtract(*np.split(_centred_ranks(scores[:, 0]), 2))
+        weight = np.subtract(*np.split(centred_ranks(scores[:, 0]), 2))
         # Not a matrix product, whose order of sums would depend on the BLAS library's threads.
         gradient = sum(
             np.einsum("i,ij->j", weight[rows], (plus[rows] - minus[rows]).astype(float))
@@ -80,14 +79,5 @@ class AntitheticES(Search[VectorSpace]):
         }
 
     def best(self, space: VectorSpace, state: State, count: int) -> Genomes:
-        return distinct(space.legal(np.vstack([state["average"], state["centre"], state["snapshots"]])))[
-            :count
-        ]
-
-
-def _centred_ranks(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """From -1/2 to 1/2. Equal scores share a rank, so a flat landscape gives no step."""
-    ordered = np.sort(scores)
-    return (np.searchsorted(ordered, scores, "left") + np.searchsorted(ordered, scores, "right")) / (
-        2 * len(scores)
-    ) - 0.5
+        points = np.vstack([state["average"], state["centre"], state["snapshots"]])
+        return distinct(space.legal(points))[:count]

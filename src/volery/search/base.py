@@ -1,7 +1,8 @@
 """What every optimiser and every kind of genome offers."""
 
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,25 @@ Genomes = NDArray[Any]
 
 State = dict[str, NDArray[Any]]
 """All that a search knows, as plain arrays, so that a checkpoint holds it exactly."""
+
+
+class Results(np.ndarray[Any, np.dtype[np.float64]]):
+    """How a generation did. The array is the fitness, (genomes, objectives): higher is better, `-inf` a failure."""
+
+    metrics: Mapping[str, NDArray[np.float64]]
+    """Each objective and each of `Search.extra_metrics`, with its own sign and unit: (genomes, trials)."""
+
+    def __new__(cls, fitness: NDArray[np.float64], metrics: Mapping[str, NDArray[np.float64]]) -> Self:
+        results = fitness.view(cls)
+        results.metrics = metrics
+        return results
+
+    # A part of it, or anything computed from it, is a plain array, since `metrics` would not fit that.
+    def __getitem__(self, index: Any) -> Any:
+        return np.asarray(self)[index]
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        return np.asarray(array)[()]
 
 
 class Space(ABC):
@@ -38,7 +58,10 @@ SpaceT = TypeVar("SpaceT", bound=Space)
 class Search(Settings, Generic[SpaceT]):
     """An optimiser. Its fields are the `[search]` table; its methods keep nothing between calls."""
 
+    space_type: ClassVar[type[Space]] = Space
     handles_several_objectives: ClassVar[bool] = False
+    handles_choices: ClassVar[bool] = False
+    """Whether it moves between the options of `VectorSpace.choices` itself. If not, `Optimiser` does."""
 
     algorithm: str
     """Which optimiser."""
@@ -55,10 +78,20 @@ class Search(Settings, Generic[SpaceT]):
         return (given,) if isinstance(given, str) else given
 
     @classmethod
-    def space_type(cls) -> type[Space]:
-        """The kind of genome that this optimiser works on."""
-        arguments = (getattr(base, "__pydantic_generic_metadata__", {}).get("args") for base in cls.__mro__)
-        return next((found[0] for found in arguments if found), Space)
+    def __class_getitem__(cls, space: Any) -> Any:
+        """`Search[VectorSpace]` is a base class that knows its kind of genome."""
+        base: Any = super().__class_getitem__(space)
+        if isinstance(space, type) and issubclass(space, Space):
+            base.space_type = space
+        return base
+
+    def extra_metrics(self) -> Sequence[str]:
+        """The metrics that `tell` needs beside the objectives, such as an archive's descriptors."""
+        return ()
+
+    def settled(self, space: SpaceT) -> Self:
+        """This search, with a value for each setting that was left to follow the genome."""
+        return self
 
     @abstractmethod
     def start(self, space: SpaceT, seeds: Genomes | None, rng: np.random.Generator) -> State:
@@ -74,10 +107,10 @@ class Search(Settings, Generic[SpaceT]):
         space: SpaceT,
         state: State,
         genomes: Genomes,
-        scores: NDArray[np.float64],
+        scores: Results,
         rng: np.random.Generator,
     ) -> State:
-        """The next state. `scores` is (genomes, objectives), higher is better, and a failure is `-inf`."""
+        """The next state, from how the genomes of `ask` did."""
 
     @abstractmethod
     def best(self, space: SpaceT, state: State, count: int) -> Genomes:
@@ -87,6 +120,13 @@ class Search(Settings, Generic[SpaceT]):
 def blocks(count: int, size: int = 16_384) -> list[slice]:
     """Rows a few at a time, so that the work on a large population takes little more memory than its genomes."""
     return [slice(first, min(first + size, count)) for first in range(0, count, size)]
+
+
+def centred_ranks(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """From -1/2 to 1/2. Equal scores share a rank, so a flat landscape gives no step."""
+    ordered = np.sort(scores)
+    first, last = (np.searchsorted(ordered, scores, side) for side in ("left", "right"))
+    return (first + last) / (2 * len(scores)) - 0.5
 
 
 def stack(parts: list[Genomes]) -> Genomes:

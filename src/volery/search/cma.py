@@ -5,14 +5,14 @@ population, and a test holds each of its steps to that of the `cmaes` library.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from volery.search.base import Genomes, Search, State, blocks, distinct
+from volery.search.base import Genomes, Results, Search, State, blocks, distinct
 from volery.search.vectors import VectorSpace
 from volery.support.errors import InputError
 from volery.support.limits import MAX_POPULATION
@@ -20,9 +20,11 @@ from volery.support.limits import MAX_POPULATION
 Floats = NDArray[np.float64]
 
 _MOST_GENES_IN_FULL = 5000
+_USUALLY_IN_FULL = 500
+"""Past this many genes, a full covariance takes thousands of generations to learn, and longer than the flights."""
 _LEADERS = 8
 _LEAST_SHARE = 1e-14
-"""Of the largest variance. Below it, rounding decides the sign of a variance."""
+"""The least variance, as a share of the largest. Below it, rounding decides the sign of a variance."""
 _TINY, _HUGE = 1e-100, 1e32
 """They keep a search finite long after it has converged, or where the scores are flat."""
 
@@ -83,16 +85,19 @@ class CmaES(Search[VectorSpace]):
     """Genomes a generation."""
     sigma: float = Field(default=0.1, gt=0)
     """The first standard deviation of the samples."""
-    diagonal: bool = False
-    """Adapt each gene's spread alone, which is quicker for thousands of genes."""
+    diagonal: bool | None = None
+    """Adapt each gene's spread alone, which is far quicker for many genes. By default, above 500 genes."""
+
+    def settled(self, space: VectorSpace) -> Self:
+        return self.model_copy(update={"diagonal": self._is_diagonal(space.size)})
 
     def start(self, space: VectorSpace, seeds: Genomes | None, rng: np.random.Generator) -> State:
-        if space.size < 2:
-            raise InputError("search: cma-es needs at least 2 genes")
+        if not space.size:
+            raise InputError("search: cma-es needs a controller with genes")
         return {
             "mean": space.first_point(seeds, rng) / space.scale,
             "sigma": np.array(self.sigma),
-            "covariance": self._in_our_form(np.ones(space.size)),
+            "covariance": self._as_configured(np.ones(space.size)),
             "sigma_path": np.zeros(space.size),
             "covariance_path": np.zeros(space.size),
             "steps": np.array(0),
@@ -101,7 +106,7 @@ class CmaES(Search[VectorSpace]):
     # With more threads, LAPACK's sums would come in another order.
     @threadpool_limits.wrap(1)
     def ask(self, space: VectorSpace, state: State, rng: np.random.Generator) -> Genomes:
-        shape = _Shape(self._in_our_form(state["covariance"]))
+        shape = _Shape(self._as_configured(state["covariance"]))
         genomes = np.empty((self.population, space.size), np.float32)
         for rows in blocks(self.population):
             steps = shape.stretched(rng.standard_normal(genomes[rows].shape), 1)
@@ -110,10 +115,10 @@ class CmaES(Search[VectorSpace]):
 
     @threadpool_limits.wrap(1)
     def tell(
-        self, space: VectorSpace, state: State, genomes: Genomes, scores: Floats, rng: np.random.Generator
+        self, space: VectorSpace, state: State, genomes: Genomes, scores: Results, rng: np.random.Generator
     ) -> State:
-        genes, covariance = space.size, self._in_our_form(state["covariance"])
-        rates, shape = _rates(genes, len(genomes), self.diagonal), _Shape(covariance)
+        genes, covariance = space.size, self._as_configured(state["covariance"])
+        rates, shape = _rates(genes, len(genomes), covariance.ndim == 1), _Shape(covariance)
         order = np.argsort(-scores[:, 0], kind="stable")
         step, scatter = np.zeros(genes), np.zeros_like(covariance)
         for rows in blocks(len(genomes)):
@@ -129,10 +134,10 @@ class CmaES(Search[VectorSpace]):
 
         count, rate = state["steps"] + 1, rates.sigma_path
         sigma_path = followed(state["sigma_path"], rate, shape.stretched(step, -1))
-        # Against the length that a path has under no selection.
+        # The path's length, as a multiple of the length that it would have under no selection.
         reach = np.linalg.norm(sigma_path) / (math.sqrt(genes) * (1 - 1 / (4 * genes) + 1 / (21 * genes**2)))
         damping = 1 + 2 * max(0, math.sqrt((rates.mass - 1) / (genes + 1)) - 1) + rate
-        # While sigma is far too small, the covariance waits for it.
+        # Hansen's h_sigma: the covariance's path stalls while sigma is far too small.
         waits = reach / math.sqrt(1 - (1 - rate) ** (2 * (count + 1))) >= 1.4 + 2 / (genes + 1)
         path = followed(state["covariance_path"], rates.covariance_path, step * ~waits)
         missed = waits * rates.covariance_path * (2 - rates.covariance_path)
@@ -152,8 +157,12 @@ class CmaES(Search[VectorSpace]):
         mean = space.legal(space.scale * state["mean"][None])
         return distinct(np.vstack([mean, state.get("leaders", mean)]))[:count]
 
-    def _in_our_form(self, covariance: Floats) -> Floats:
-        """The stage before may have had the other setting of `diagonal`."""
-        if len(covariance) > _MOST_GENES_IN_FULL and not self.diagonal:
+    def _is_diagonal(self, genes: int) -> bool:
+        return genes > _USUALLY_IN_FULL if self.diagonal is None else self.diagonal
+
+    def _as_configured(self, covariance: Floats) -> Floats:
+        """A matrix or its diagonal, since the stage before may have had the other setting of `diagonal`."""
+        diagonal = self._is_diagonal(len(covariance))
+        if len(covariance) > _MOST_GENES_IN_FULL and not diagonal:
             raise InputError(f"search: over {_MOST_GENES_IN_FULL:,} genes, cma-es needs diagonal = true")
-        return covariance if (covariance.ndim == 1) == self.diagonal else np.diag(covariance).copy()
+        return covariance if (covariance.ndim == 1) == diagonal else np.diag(covariance).copy()

@@ -1,10 +1,9 @@
 """Mutation with round-robin survival: the search of Lourenço (2020), section IV and chapter 5."""
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.search.base import Genomes, Search, State, blocks, distinct
+from volery.search.base import Genomes, Results, Search, State, blocks, distinct
 from volery.search.pareto import standing
 from volery.search.vectors import VectorSpace
 from volery.support.limits import MAX_POPULATION
@@ -14,6 +13,7 @@ class RoundRobin(Search[VectorSpace]):
     """Each parent has one child, and both are flown. With several objectives, NSGA-II's order decides a match."""
 
     handles_several_objectives = True
+    handles_choices = True
 
     population: int = Field(default=40, ge=1, le=MAX_POPULATION)
     """Parents (thesis)."""
@@ -50,7 +50,7 @@ class RoundRobin(Search[VectorSpace]):
         space: VectorSpace,
         state: State,
         genomes: Genomes,
-        scores: NDArray[np.float64],
+        scores: Results,
         rng: np.random.Generator,
     ) -> State:
         count = len(genomes)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from volery.compiler.onboard import Genes, split
 from volery.search.base import Genomes, Space, blocks
@@ -12,7 +12,7 @@ from volery.support.errors import InputError, suggestion
 
 
 class VectorSpace(Space):
-    """Named parts, joined into one float32 vector. The attributes give each gene's share of its part."""
+    """Named parts, joined into one float32 vector. `low`, `start` and the like have a value for each gene."""
 
     def __init__(self, parts: Sequence[Genes]) -> None:
         self.parts = {part.name: part for part in parts}
@@ -32,8 +32,8 @@ class VectorSpace(Space):
         flat = split(genome, {name: part.size for name, part in self.parts.items()})
         return {name: values.reshape(self.parts[name].shape) for name, values in flat.items()}
 
-    def legal(self, points: NDArray[np.floating]) -> Genomes:
-        """The nearest genomes to these rows."""
+    def legal(self, points: ArrayLike) -> Genomes:
+        """The nearest genomes to these rows: clipped to the bounds, with each choice at its nearest option."""
         genomes = np.clip(points, self.low, self.high).astype(np.float32)
         for gene, options in self.choices.items():
             genomes[:, gene] = options[np.abs(genomes[:, gene, None] - options).argmin(axis=1)]
