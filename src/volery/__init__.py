@@ -1,6 +1,21 @@
 """Evolve controllers for drone swarms, prove them, and put them on real drones."""
 
+import types
+import typing
+
 import lazy_loader
 
 # Each name in __init__.pyi is imported on first use, so that the command line starts at once.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_imported, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+
+
+def __getattr__(name: str) -> typing.Any:
+    """Every function of `api` is handed out with its arguments checked."""
+    found = _imported(name)
+    if isinstance(found, types.FunctionType) and found.__module__.startswith("volery.api."):
+        from volery.support.arguments import checked
+
+        found = checked(found)
+        found.__module__ = __name__  # So that pickle, and with it multiprocessing, finds it here.
+    globals()[name] = found
+    return found

@@ -21,8 +21,25 @@ def test_a_score_depends_only_on_its_genome_seed_and_trial(flock):
 def test_a_genome_is_clipped_and_never_meets_the_scenarios_of_evaluate(flock, tmp_path):
     beyond, at_the_bounds = flock.score([flock.space.high + 9, flock.space.high])["flocking"]
     assert np.array_equal(beyond, at_the_bounds)
-    (result,) = volery.evaluate(flock.save(flock.space.high + 9, tmp_path / "a.json"), trials=8)
+    (result,) = volery.evaluate(flock.save(flock.space.high, tmp_path / "a.json"), trials=8)
     assert not np.isin(result.values["flocking"], beyond).any()
+
+
+def test_genes_past_their_limits_are_saved_only_by_a_search_that_was_scored_so(tmp_path):
+    problem, file = volery.Problem("flock", settings={"task.duration": 1}), tmp_path / "a.json"
+    trained_elsewhere = problem.space.high + 1
+    for _ in range(2):
+        with pytest.raises(volery.InputError, match=r"weights: should lie between -2 and 2.*space\.legal"):
+            problem.save(trained_elsewhere, file)
+        problem.score([trained_elsewhere])
+    assert not file.exists()
+
+    problem.score([problem.space.start, problem.space.high + 2])
+    with pytest.raises(volery.InputError, match="should lie between"):
+        problem.save(problem.space.high + 3, file)
+    with pytest.warns(UserWarning, match="90 genes"):
+        clipped = problem.save(trained_elsewhere, file).read_text()
+    assert clipped == problem.save(problem.space.high, file).read_text()
 
 
 def test_programs_are_given_as_text():

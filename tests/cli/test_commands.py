@@ -2,8 +2,12 @@
 
 import csv
 import json
+import os
+import shlex
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -145,3 +149,29 @@ def test_running_out_of_memory_is_one_line_and_leaves_no_run(volery, tmp_path, m
     code, _, error = volery("evolve", "flock", "--set", "search.algorithm=es", "--out", "run")
     assert (code, error.count("\n")) == (2, 1) and "not enough memory" in error and "2.38 GiB" in error
     assert not list(tmp_path.iterdir())
+
+
+def in_a_shell(line, **environment):
+    command = f"{shlex.quote(sys.executable)} -m volery {line}"
+    return subprocess.run(command, shell=True, capture_output=True, env=os.environ | environment)
+
+
+def test_a_saved_experiment_is_utf8_whatever_the_consoles_encoding(tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "lawnmower"\nabout = "Lourenço, Łódź"', "utf-8")
+    saved = in_a_shell(f"init {tmp_path / 'mine.toml'}", PYTHONIOENCODING="cp1252").stdout
+    assert tomllib.loads(saved.decode("utf-8"))["about"] == "Lourenço, Łódź"
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs Linux's always-full device")
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--help >/dev/full", b"volery: standard output: cannot write: No space left on device\n"),
+        ("list >/dev/full", b"volery: standard output: cannot write: No space left on device\n"),
+        ("--help >/dev/full 2>/dev/full", b""),
+        ("list >&-", b"volery: standard output is closed, so the results would be lost\n"),
+    ],
+)
+def test_an_output_that_takes_nothing_is_one_line(line, message):
+    ended = in_a_shell(line)
+    assert (ended.returncode, ended.stderr) == (2, message)

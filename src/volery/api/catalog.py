@@ -1,6 +1,7 @@
 """`list` and `init`."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from volery.runs.controller import Controller
 from volery.runs.experiment import Experiment, read_tables
@@ -35,6 +36,6 @@ def list() -> Catalog:
     )
 
 
-def init(preset: str) -> str:
+def init(preset: str | Path) -> str:
     """A preset as a commented experiment file. Settings that keep their defaults are commented out."""
     return experiment_text(Experiment.load(preset), read_tables(preset))

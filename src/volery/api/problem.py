@@ -1,24 +1,26 @@
 """`Problem`: genomes in, scores out."""
 
+import warnings
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import NDArray
 
 from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.runs.controller import save_controller
-from volery.runs.evaluation import chosen_metrics
 from volery.runs.experiment import Experiment
 from volery.runs.layers import Overrides
+from volery.runs.metrics import chosen_metrics, metrics_of, scored
 from volery.runs.plan import MAX_TRIALS
 from volery.search.base import Genomes, stack
 from volery.search.vectors import VectorSpace
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.task import Scores
+from volery.support.arguments import checked
 from volery.support.errors import InputError
 from volery.support.mistakes import explained
 
@@ -29,6 +31,7 @@ class Problem:
     With `cluster`, use it in a `with` block, or call `close`.
     """
 
+    @checked
     def __init__(
         self,
         experiment: str | Path,
@@ -41,8 +44,10 @@ class Problem:
         self.task = Experiment.load(experiment, settings).stages[-1].task
         self.space: Any = self.task.space()
         """For genomes of numbers, it has `size`, `low`, `high` and `start`."""
-        self.metrics = self.task.metrics()
+        self.metrics = metrics_of(self.task)
         """Each says whether "higher" or "lower" is `better`."""
+        self._least_scored: Any = np.inf
+        self._most_scored: Any = -np.inf
         self._open = ExitStack()
         # At the latest as Python exits, while the modules that closing needs are still whole.
         weakref.finalize(self, self._open.close)
@@ -50,9 +55,10 @@ class Problem:
             chosen_simulator([self.task], threads=threads, device=device, cluster=cluster)
         )
 
+    @checked
     def score(
         self,
-        genomes: ArrayLike | Sequence[str],
+        genomes: Any,
         *,
         trials: int = 8,
         seed: int = 0,
@@ -65,19 +71,30 @@ class Problem:
         """
         check_range("trials", trials, 1, MAX_TRIALS)
         check_seed(seed)
-        names = list(chosen_metrics(self.task, [metrics] if isinstance(metrics, str) else metrics))
+        names = list(chosen_metrics(self.task, metrics))
         scenarios = Scenarios.draw(Purpose.EVOLUTION, seed, trials, label="problem")
+        if isinstance(self.space, VectorSpace):
+            given = self._numbers(genomes)
+            self._least_scored = np.minimum(self._least_scored, given.min(axis=0))
+            self._most_scored = np.maximum(self._most_scored, given.max(axis=0))
+            rows = self.space.legal(given)
+        else:
+            rows = self._programs(genomes)
         with explained():
-            return self._simulator.score(self.task, self._rows(genomes), scenarios, names)
+            return scored(self._simulator, self.task, rows, scenarios, names)
 
-    def save(self, genome: ArrayLike | str, path: str | Path, about: str = "") -> Path:
+    @checked
+    def save(self, genome: Any, path: str | Path, about: str = "") -> Path:
         """Write a controller file, for `evaluate`, `simulate`, `export` and the rest.
 
-        It replaces only an earlier one. Any file that the task reads is copied to inputs/ beside it.
+        Genes past their limits are refused, unless they lie among those of a search that `score` has been clipping.
+        The file replaces only an earlier controller. Any file that the task reads is copied to inputs/ beside it.
         """
         if Path(path).suffix.lower() != ".json":
             raise InputError(f"{path}: should end in .json")
-        save_controller(Path(path), self.task, self._rows([genome])[0], about)
+        is_vector = isinstance(self.space, VectorSpace)
+        row = self._as_scored(self._numbers([genome])[0]) if is_vector else self.space.decode(genome)
+        save_controller(Path(path), self.task, row, about)
         return Path(path)
 
     def close(self) -> None:
@@ -89,11 +106,27 @@ class Problem:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _rows(self, genomes: Any) -> Genomes:
-        if not isinstance(self.space, VectorSpace):
-            if isinstance(genomes, str) or not len(genomes):
-                raise InputError("genomes: should be a list of one or more programs")
-            return stack([self.space.decode(text)[None] for text in genomes])
+    def _as_scored(self, genome: NDArray[np.float64]) -> NDArray[np.float32]:
+        """To an optimiser that has roamed past the limits, a genome has meant its clipped self all along."""
+        (legal,) = self.space.legal(genome[None])
+        least, most = self._least_scored, self._most_scored
+        roamed = np.any(least < most) & (least <= genome) & (genome <= most)
+        try:
+            self.space.decode(self.space.named(np.where(roamed, legal, genome)))
+        except InputError as error:
+            raise InputError(
+                f"{error}. For the nearest legal genome: problem.space.legal([genome])[0]"
+            ) from None
+        if count := np.count_nonzero(legal != genome.astype(np.float32)):
+            warnings.warn(f"{count} genes are saved at their nearest legal values, as scored", stacklevel=4)
+        return legal
+
+    def _programs(self, genomes: Any) -> Genomes:
+        if isinstance(genomes, str) or not isinstance(genomes, Iterable) or not (texts := list(genomes)):
+            raise InputError("genomes: should be a list of one or more programs")
+        return stack([self.space.decode(text)[None] for text in texts])
+
+    def _numbers(self, genomes: Any) -> NDArray[np.float64]:
         wanted = f"genomes: should be one or more rows of {self.space.size} numbers"
         try:
             rows = np.asarray(genomes, float)
@@ -103,4 +136,4 @@ class Problem:
             raise InputError(f"{wanted}, not shaped {rows.shape}")
         if np.isnan(rows).any():
             raise InputError(f"genomes: row {np.isnan(rows).any(axis=1).argmax()} holds NaN")
-        return self.space.legal(rows)
+        return rows

@@ -1,7 +1,11 @@
 """Argument parsing and printing. Each command is a thin call of the public function of the same name."""
 
+import errno
 import gc
+import io
+import os
 import sys
+from typing import NoReturn, TextIO
 
 import typer
 
@@ -48,18 +52,39 @@ app.command()(ros.ros)
 def main() -> None:
     # Importing and compiling make many objects that last, and by default a tenth of their time goes on sifting them.
     gc.set_threshold(100_000)
+    sys.stderr = sys.stderr or io.StringIO()
+    if sys.stdout is None:
+        _refuse("standard output is closed, so the results would be lost")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What is sent to a file may be read again, as an experiment or a program, and we read only UTF-8.
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace")
     try:
-        app(prog_name="volery")
+        try:
+            app(prog_name="volery")
+        finally:
+            sys.stdout.flush()
     except InputError as error:
         _refuse(str(error))
     except MemoryError as error:
         _refuse(f"not enough memory; use fewer drones, trials or genomes, or a shorter episode. {error}")
     except OSError as error:
-        if error.filename is None:
+        # A failure to write one of our files is an InputError by now, so these come from the streams.
+        if error.errno not in (errno.EPIPE, errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EBADF):
             raise
-        _refuse(f"{error.filename}: {error.strerror}")
+        _discard(sys.stdout)
+        if error.errno == errno.EPIPE:  # The reader, such as `head`, has all that it wants.
+            sys.exit(1)
+        _refuse(f"standard output: cannot write: {error.strerror}")
 
 
-def _refuse(message: str) -> None:
-    print(f"volery: {message.rstrip()}", file=sys.stderr)
+def _discard(stream: TextIO) -> None:
+    """Python would try to write the rest again as it exits, and print a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _refuse(message: str) -> NoReturn:
+    try:
+        print(f"volery: {message.rstrip()}", file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr)
     sys.exit(2)
