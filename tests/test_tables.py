@@ -92,3 +92,20 @@ def test_between_spaces_units_and_a_comments_mark_are_no_columns(tmp_path, heade
     (tmp_path / "path.csv").write_text(f"{header}\n0 3\n1 4\n")
     table = read_series(tmp_path / "path.csv", ["x"])
     assert (table["t"].tolist(), table["x"].tolist()) == ([0, 1], [3, 4])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "t (s) | x (m)\n0 | 3\n1 | 4",
+        "t,\tx\n0,\t3\n1,\t4",
+        "t;x;height, m\n0;3;1,5\n1;4;1,5",
+        't,x,"remark; if any"\n0,3,\n1,4,',
+        "t\tx\tpilot's note, co-pilot's note\n0\t3\t\n1\t4\t",
+        't,"x"\n0,3\n1,4',
+        '"";"t";"x"\n"1";0;3\n"2";1;4',
+    ],
+)
+def test_other_marks_in_a_header_are_no_separators(tmp_path, text):
+    (tmp_path / "path.csv").write_text(text)
+    assert read_series(tmp_path / "path.csv", ["x"])["x"].tolist() == [3, 4]

@@ -14,14 +14,16 @@ from numpy.typing import NDArray
 from volery.support.errors import InputError
 from volery.support.files import read_text, replacing
 
-_SEPARATORS = (",", ";", "\t", "|", " ")
+_SEPARATORS = "\t;|, "
+"""In order of preference: a name may hold a comma or a space, but hardly one of the others."""
+_LONGEST_SNIFFED = 2_000
 _PADDING = "  "
 """Stands for runs of spaces that line columns up. Between those, an empty cell cannot be seen."""
 _LINES_ABOVE_HEADER = 50
 _ROWS_AT_ONCE = 50_000
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 _COMMENT = re.compile(r"#(?!N/A$|[A-Z/0]+[!?]$)")
-"""A spreadsheet's errors, such as #REF!, begin like one."""
+"""A line that starts with #, unless that is a spreadsheet's error, such as #REF!."""
 _SI_UNIT = re.compile(r"\s*[(\[](s|m|m/s|m/s\^?[2²]|rad|rad/s)[)\]]$")
 
 
@@ -61,19 +63,21 @@ def _column_name(cell: str) -> str:
 
 def _header(path: Path, lines: io.StringIO, needed: Sequence[str]) -> tuple[int, str, list[str]]:
     """The first line that names every needed column, whatever separates them."""
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
     closest: list[str] = []
     for number in range(1, _LINES_ABOVE_HEADER + 1):
         line = lines.readline()[: csv.field_size_limit()].strip("\n ")
-        for separator in _SEPARATORS:
-            names = [
-                _column_name(cell)
-                for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            ]
-            if separator == " ":  # A unit or a comment's mark stands apart here, but is no column.
-                names = list(filter(None, names))
-            if set(names) >= set(needed):
-                return number, _PADDING if separator == " " and "  " in line else separator, names
-            closest = max(closest, names, key=lambda found: len(set(found) & set(needed)))
+        try:
+            separator = sniffer.sniff(line[:_LONGEST_SNIFFED].replace(",\t", ","), _SEPARATORS).delimiter
+        except csv.Error:
+            separator = ","
+        names = list(map(_column_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
+        if separator == " ":  # A unit or a comment's mark stands apart here, but is no column.
+            names = list(filter(None, names))
+        if set(names) >= set(needed):
+            return number, _PADDING if separator == " " and "  " in line else separator, names
+        closest = max(closest, names, key=lambda found: len(set(found) & set(needed)))
     missing = [name for name in needed if name not in closest]
     unknown = [name for name in closest if name not in needed]
     hint = f" It has {', '.join(map(repr, unknown))}; names are exact, and units are SI." if unknown else ""
@@ -107,7 +111,7 @@ def _batches(
 
 
 def _spaced_cells(row: list[str], width: int, separator: str) -> list[str]:
-    """Of a row that was cut at every single space."""
+    """The cells of a row that was split at every single space, so that padding shows as empty cells."""
     if len(filled := list(filter(None, row))) >= width:
         return filled
     if separator == _PADDING or len(row) != width:

@@ -20,8 +20,9 @@ PRIMITIVES = (
     gp.numbers(-0.2, 0.4, decimals=1, weight=4),
     gp.symbols(SIDE),
     gp.reading("battery", NUMBER, 3, about="the charge left", weight=4),
+    gp.reading("height", NUMBER, 1, weight=3, bounds=(0, 0.3)),
     gp.reading("loaded", BOOLEAN, 0),
-    Primitive("gap", NUMBER, (SIDE,), code=GAP, about="metres free on that side"),
+    Primitive("gap", NUMBER, (SIDE,), code=GAP, about="metres free on that side", bounds=(0, 0.4)),
     Primitive("blocked", BOOLEAN, code=BLOCKED),
     Primitive("push", BOOLEAN, (NUMBER,), code=PUSH, effect=True, weight=0.5),
     Primitive("blend", NUMBER, (NUMBER, BOOLEAN, SIDE, NUMBER), code=BLEND, weight=0.3),
@@ -44,10 +45,11 @@ _respond = jit(allocates=False)(respond)
 
 
 @jit(allocates=False)
-def _host(machine, genome, battery, loaded, calls):
+def _host(machine, genome, battery, loaded, height, calls):
     load(machine, genome)
     provide(machine, 3, battery)
     provide(machine, 0, loaded)
+    provide(machine, 1, height)
     count, pushes = 0, 0.0
     at = begin(machine)
     while at != DONE:
@@ -66,11 +68,11 @@ _BY_CODE = {p.code: p for p in PRIMITIVES if p.operation == gp.Operation.CALL}
 _MACHINE = SPACE.machine()
 
 
-def run_compiled(genome, battery=0.5, loaded=0.0, key=0):
+def run_compiled(genome, battery=0.5, loaded=0.0, key=0, height=0.2):
     """The value, every call to the host with its arguments, and the random stream's last state."""
     calls = np.empty((len(genome), 5))
     _MACHINE["random"] = key
-    value, count = _host(_MACHINE, genome, battery, loaded, calls)
+    value, count = _host(_MACHINE, genome, battery, loaded, height, calls)
     made = [(_BY_CODE[code], arguments) for code, *arguments in calls[:count].tolist()]
     return value, [(p.name, *arguments[: len(p.arguments)]) for p, arguments in made], int(_MACHINE["random"])
 
@@ -85,6 +87,7 @@ _PLAIN = {
 def run_plainly(genome, battery=0.5, loaded=0.0, key=0):
     """The same as `run_compiled`, by walking the outline."""
     terminals = {"battery": battery, "loaded": loaded, "false": 0.0, "true": 1.0, "left": 0.0, "right": 1.0}
+    terminals["height"] = 0.2
     codes = {p.name: code for code, p in _BY_CODE.items()}
     calls = []
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from volery.search.gp.expression import Expression, literal
 from volery.search.gp.language import NUMBER, Primitive, Type
 from volery.search.gp.nodes import MAX_DECIMALS, MAX_DIGITS, Operation
 from volery.search.gp.syntax import BINDING, Syntax, Token
-from volery.search.gp.tree import Tree, literal
 from volery.support.errors import suggestion
 
 _ANY_NUMBER = "0"
@@ -17,21 +17,21 @@ class Checker:
     """Knows what each name can mean. A name may serve several types, as `if` and `==` do."""
 
     def __init__(self, primitives: Iterable[Primitive]) -> None:
-        self._meanings: defaultdict[str, list[Tree]] = defaultdict(list)
+        self._meanings: defaultdict[str, list[Expression]] = defaultdict(list)
         for primitive in primitives:
             if primitive.operation != Operation.CONSTANT:
-                self._meanings[primitive.name].append(Tree(primitive))
+                self._meanings[primitive.name].append(Expression(primitive))
             elif primitive.result == NUMBER:
-                self._meanings[_ANY_NUMBER].append(Tree(primitive))
+                self._meanings[_ANY_NUMBER].append(Expression(primitive))
             else:
                 for place, symbol in enumerate(primitive.result.symbols):
-                    self._meanings[symbol].append(Tree(primitive, (), float(place)))
+                    self._meanings[symbol].append(Expression(primitive, (), float(place)))
         for name, meanings in self._meanings.items():
             kinds = [(m.primitive.result, m.primitive.arguments if name in BINDING else ()) for m in meanings]
             if len(set(kinds)) < len(kinds):
                 raise ValueError(f"{name!r} has two meanings of one type")
 
-    def check(self, syntax: Syntax, wanted: Type) -> Tree:
+    def check(self, syntax: Syntax, wanted: Type) -> Expression:
         """Raises `InputError` with the line, the column and what was expected."""
         token = syntax.token
         fitting = [meaning for meaning in self._of(token) if meaning.primitive.result == wanted]
@@ -50,9 +50,9 @@ class Checker:
             )
         if token.kind == "number":
             value = _number(token)
-        return Tree(primitive, tuple(map(self.check, syntax.arguments, primitive.arguments)), value)
+        return Expression(primitive, tuple(map(self.check, syntax.arguments, primitive.arguments)), value)
 
-    def _of(self, token: Token) -> list[Tree]:
+    def _of(self, token: Token) -> list[Expression]:
         return self._meanings.get(_ANY_NUMBER if token.kind == "number" else token.text, [])
 
     def _agreement(self, syntax: Syntax, primitive: Primitive) -> int:

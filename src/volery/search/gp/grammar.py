@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from volery.search.gp.breeding import GRAMMAR, PLACES, Grammar
+from volery.search.gp.expression import Expression
 from volery.search.gp.language import NUMBER, Primitive, Type
 from volery.search.gp.nodes import MAX_ARGUMENTS, Operation
-from volery.search.gp.tree import Tree
 from volery.support.limits import MAX_PROGRAM_NODES
 
 _IMPOSSIBLE = 2 * MAX_PROGRAM_NODES
@@ -55,24 +55,27 @@ def tabulate(
 
 def simplest(
     root: Type, primitives: Sequence[Primitive], required: Sequence[str], max_depth: int, max_nodes: int
-) -> Tree | None:
+) -> Expression | None:
     """A program within the limits that holds every required primitive, if there is one."""
     everything = 2 ** len(required) - 1
     # For each type, and each set of required primitives as bits: the smallest tree so far, and its size.
-    smallest: dict[Type, dict[int, tuple[int, Tree]]] = {}
+    smallest: dict[Type, dict[int, tuple[int, Expression]]] = {}
     for _ in range(max_depth + 1):
         shallower = {kind: dict(trees) for kind, trees in smallest.items()}
         for primitive in primitives:
             if primitive.weight == 0:
                 continue
             lowest = round(primitive.span[0] * 10**primitive.decimals) / 10**primitive.decimals
-            partial = {_bit(primitive, required): (1, Tree(primitive, (), lowest))}
+            partial = {_bit(primitive, required): (1, Expression(primitive, (), lowest))}
             for kind in primitive.arguments:
-                longer: dict[int, tuple[int, Tree]] = {}
+                longer: dict[int, tuple[int, Expression]] = {}
                 for held, (size, tree) in partial.items():
                     for more, (extra, argument) in shallower.get(kind, {}).items():
                         if size + extra < longer.get(held | more, (max_nodes + 1,))[0]:
-                            longer[held | more] = size + extra, Tree(primitive, (*tree.arguments, argument))
+                            longer[held | more] = (
+                                size + extra,
+                                Expression(primitive, (*tree.arguments, argument)),
+                            )
                 partial = longer
             trees = smallest.setdefault(primitive.result, {})
             for held, found in partial.items():

@@ -126,5 +126,10 @@ ARITHMETIC = (
 """Division by zero gives 1. Overflow can still hand a task inf or NaN."""
 
 RANDOM = Primitive(
-    "random", NUMBER, about="a new number from 0 up to 1", effect=True, operation=Operation.RANDOM
+    "random",
+    NUMBER,
+    about="a new number from 0 up to 1",
+    effect=True,
+    operation=Operation.RANDOM,
+    bounds=(0, 1),
 )

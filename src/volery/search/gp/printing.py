@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from volery.search.gp.expression import Expression
 from volery.search.gp.syntax import BINDING, COMPARISON, INFIX
-from volery.search.gp.tree import Tree
 
 _WIDTH = 100
 _NARROWEST = 40
@@ -18,12 +18,12 @@ class _Phrase(NamedTuple):
     bracketed: bool
 
 
-def to_text(tree: Tree) -> str:
+def to_text(tree: Expression) -> str:
     """Each `else` starts a line, and so does each part of whatever is too long for one."""
     return _block(_phrase(tree, 0), _WIDTH)
 
 
-def _bindings(tree: Tree) -> list[int]:
+def _bindings(tree: Expression) -> list[int]:
     """For each argument, how tightly it must bind to go without brackets."""
     name = tree.primitive.name
     if name in INFIX:
@@ -35,7 +35,7 @@ def _bindings(tree: Tree) -> list[int]:
     return [1, 0, 0] if name == "if" else [0] * len(tree.arguments)
 
 
-def _phrase(tree: Tree, binding: int) -> _Phrase:
+def _phrase(tree: Expression, binding: int) -> _Phrase:
     name = tree.label
     parts = list(map(_phrase, tree.arguments, _bindings(tree)))
     lines = [part.line for part in parts]

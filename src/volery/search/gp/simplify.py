@@ -1,45 +1,26 @@
 """Removes what cannot matter from a program.
 
 The result gives the same value, has the same effects in the same order, and draws the same random numbers.
-A condition is settled by its constants or by the conditions that lead to it.
+A condition is settled by its constants, by the bounds of its numbers, or by the conditions that lead to it.
 """
 
 import math
-import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from volery.search.gp.language import Primitive
+from volery.search.gp.deduction import CALCULATE, COMPARE, Facts, bounds, deduce, is_pure, learn, surviving
+from volery.search.gp.expression import Expression, literal
+from volery.search.gp.language import BOOLEAN, Primitive
 from volery.search.gp.nodes import Operation
-from volery.search.gp.tree import Tree, literal
 
-Facts = dict[Tree, bool]
-"""Conditions without effects whose outcome is known at some point of a run."""
-
-_COMPARE: dict[Operation, Callable[[float, float], bool]] = {
-    Operation.LESS: operator.lt,
-    Operation.AT_MOST: operator.le,
-    Operation.GREATER: operator.gt,
-    Operation.AT_LEAST: operator.ge,
-    Operation.EQUAL: operator.eq,
-    Operation.UNEQUAL: operator.ne,
-}
-_FOLD: dict[Operation, Callable[..., float]] = {
-    **_COMPARE,
-    Operation.ADD: operator.add,
-    Operation.SUBTRACT: operator.sub,
-    Operation.MULTIPLY: operator.mul,
-    Operation.DIVIDE: lambda a, b: a / b if b else 1.0,
-    Operation.MIN: min,
-    Operation.MAX: max,
-    Operation.NOT: operator.not_,
-}
+_NEUTRAL = {Operation.ADD: 0, Operation.SUBTRACT: 0, Operation.MULTIPLY: 1, Operation.DIVIDE: 1}
+"""The right-hand argument that changes nothing."""
 
 
-def simplify(primitives: Iterable[Primitive], tree: Tree) -> Tree:
+def simplify(primitives: Iterable[Primitive], tree: Expression) -> Expression:
     """A tree that behaves the same, and is no larger and no deeper."""
     constants = {p.result: p for p in primitives if p.operation == Operation.CONSTANT}
 
-    def visit(tree: Tree, facts: Facts) -> tuple[Tree, float | None]:
+    def visit(tree: Expression, facts: Facts) -> tuple[Expression, float | None]:
         """The simpler tree and, if it has no effects and can have only one value, that value."""
         operation = tree.primitive.operation
         if operation == Operation.CONSTANT:
@@ -49,100 +30,80 @@ def simplify(primitives: Iterable[Primitive], tree: Tree) -> Tree:
         )
         tree, value = rule(tree, facts)
         if value is not None and tree.primitive.result in constants and literal(value) is not None:
-            tree = Tree(constants[tree.primitive.result], (), value + 0.0)
+            tree = Expression(constants[tree.primitive.result], (), value + 0.0)
         return tree, value
 
-    def conditional(tree: Tree, facts: Facts) -> tuple[Tree, float | None]:
+    def conditional(tree: Expression, facts: Facts) -> tuple[Expression, float | None]:
         condition, truth = visit(tree.arguments[0], facts)
         if truth is not None:
             return visit(tree.arguments[1 if truth else 2], facts)
-        chosen, value = visit(tree.arguments[1], _learn(facts, condition, True))
-        otherwise, other_value = visit(tree.arguments[2], _learn(facts, condition, False))
-        if chosen == otherwise and _is_pure(condition):
+        chosen, value = visit(tree.arguments[1], learn(facts, condition, True))
+        otherwise, other_value = visit(tree.arguments[2], learn(facts, condition, False))
+        if tree.primitive.result == BOOLEAN and (value, other_value) == (1, 0):
+            return condition, None
+        if chosen == otherwise and is_pure(condition):
             return chosen, value if value == other_value else None
         if condition.primitive.operation == Operation.NOT:
-            return Tree(tree.primitive, (condition.arguments[0], otherwise, chosen)), None
-        return Tree(tree.primitive, (condition, chosen, otherwise)), None
+            return Expression(tree.primitive, (condition.arguments[0], otherwise, chosen)), None
+        return Expression(tree.primitive, (condition, chosen, otherwise)), None
 
-    def junction(tree: Tree, facts: Facts) -> tuple[Tree, float | None]:
+    def junction(tree: Expression, facts: Facts) -> tuple[Expression, float | None]:
         goes_on = tree.primitive.operation == Operation.AND
         left, first = visit(tree.arguments[0], facts)
         if first is not None:
             return visit(tree.arguments[1], facts) if first == goes_on else (left, first)
-        right, second = visit(tree.arguments[1], _learn(facts, left, goes_on))
+        right, second = visit(tree.arguments[1], learn(facts, left, goes_on))
         if second == goes_on:
             return left, None
-        return Tree(tree.primitive, (left, right)), second if _is_pure(left) else None
+        return Expression(tree.primitive, (left, right)), second if is_pure(left) else None
 
-    def call(tree: Tree, facts: Facts) -> tuple[Tree, float | None]:
+    def call(tree: Expression, facts: Facts) -> tuple[Expression, float | None]:
         arguments, values = [], []
         for original in tree.arguments:
             argument, value = visit(original, facts)
             arguments.append(argument)
             values.append(value)
-            facts = _surviving(facts, argument)
-        tree = Tree(tree.primitive, tuple(arguments))
+            facts = surviving(facts, argument)
+        tree = Expression(tree.primitive, tuple(arguments))
         operation = tree.primitive.operation
-        if operation in _FOLD and None not in values:
-            return tree, float(_FOLD[operation](*values))
-        if operation == Operation.NOT and arguments[0].primitive.operation == Operation.NOT:
-            return arguments[0].arguments[0], None
-        return tree, _deduce(facts, tree) if _is_pure(tree) else None
+        if operation == Operation.NOT:
+            if arguments[0].primitive.operation == Operation.NOT and values[0] is None:
+                return arguments[0].arguments[0], None
+            return tree, None if values[0] is None else float(not values[0])
+        if operation in (fold := COMPARE | CALCULATE) and None not in values:
+            return tree, float(fold[operation](*values))
+        if operation in CALCULATE:
+            return _calculated(tree)
+        truth = deduce(facts, tree) if is_pure(tree) else None
+        return tree, None if truth is None else float(truth)
 
     return visit(tree, {})[0]
 
 
-def _is_pure(tree: Tree) -> bool:
-    return not any(node.primitive.effect for node in tree.nodes())
-
-
-def _changes_world(tree: Tree) -> bool:
-    return any(
-        node.primitive.effect and node.primitive.operation != Operation.RANDOM for node in tree.nodes()
+def _calculated(tree: Expression) -> tuple[Expression, float | None]:
+    """Arithmetic that gives one of its arguments, such as `x + 0`, or always the same, such as `x - x`."""
+    operation, (left, right) = tree.primitive.operation, tree.arguments
+    orders = (
+        [(left, right)]
+        if operation in (Operation.SUBTRACT, Operation.DIVIDE)
+        else [(left, right), (right, left)]
     )
+    for kept, dropped in orders:
+        if is_pure(dropped) and _changes_nothing(operation, kept, dropped):
+            return kept, None
+    if not is_pure(tree):
+        return tree, None
+    if operation == Operation.DIVIDE and bounds(right) == (0, 0):
+        return tree, 1.0
+    if left == right and operation in (Operation.SUBTRACT, Operation.DIVIDE):
+        is_finite = all(map(math.isfinite, bounds(left) or [math.nan]))
+        return tree, CALCULATE[operation](1.0, 1.0) if is_finite else None
+    ends = bounds(tree)
+    return tree, ends[0] if ends and ends[0] == ends[1] else None
 
 
-def _surviving(facts: Facts, evaluated: Tree) -> Facts:
-    return {} if facts and _changes_world(evaluated) else facts
-
-
-def _learn(facts: Facts, condition: Tree, truth: bool) -> Facts:
-    """What is known once `condition` has come out as `truth`."""
-    operation = condition.primitive.operation
-    if operation == Operation.NOT:
-        return _learn(facts, condition.arguments[0], not truth)
-    if operation == (Operation.AND if truth else Operation.OR):
-        left, right = condition.arguments
-        return _learn(_learn(facts, left, truth), right, truth)
-    return {**facts, condition: truth} if _is_pure(condition) else _surviving(facts, condition)
-
-
-def _deduce(facts: Facts, condition: Tree) -> float | None:
-    if condition in facts:
-        return float(facts[condition])
-    if condition.primitive.operation in (Operation.LESS, Operation.GREATER):
-        left, right = condition.arguments
-        if left == right:
-            return 0.0
-    if not (threshold := _threshold(condition)):
-        return None
-    subject, limit, holds = threshold
-    known = [
-        (found, truth) for fact, truth in facts.items() if (found := _threshold(fact)) and found[0] == subject
-    ]
-    # Comparisons with constants can change only at those constants, so these values stand for all others.
-    limits = [limit, *(found[1] for found, _ in known)]
-    cases = [math.nan, *(math.nextafter(x, towards) for x in limits for towards in (-math.inf, x, math.inf))]
-    outcomes = {holds(x) for x in cases if all(found[2](x) == truth for found, truth in known)}
-    return float(outcomes.pop()) if len(outcomes) == 1 else None
-
-
-def _threshold(condition: Tree) -> tuple[Tree, float, Callable[[float], bool]] | None:
-    """For a comparison with a constant: what is compared, the constant, and the test."""
-    if compare := _COMPARE.get(condition.primitive.operation):
-        left, right = condition.arguments
-        if right.primitive.operation == Operation.CONSTANT:
-            return left, right.value, lambda x: compare(x, right.value)
-        if left.primitive.operation == Operation.CONSTANT:
-            return right, left.value, lambda x: compare(left.value, x)
-    return None
+def _changes_nothing(operation: Operation, kept: Expression, dropped: Expression) -> bool:
+    if operation in _NEUTRAL:
+        return bounds(dropped) == (_NEUTRAL[operation],) * 2
+    low, high = map(bounds, (kept, dropped) if operation == Operation.MIN else (dropped, kept))
+    return kept == dropped or bool(low and high and low[1] <= high[0])

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from volery.search.base import Genomes, Space
 from volery.search.gp import breeding
 from volery.search.gp.checking import Checker
+from volery.search.gp.expression import Expression, pack, unpack
 from volery.search.gp.grammar import simplest, tabulate
 from volery.search.gp.interpreter import MACHINE, Machine
 from volery.search.gp.language import Primitive, Type
@@ -25,7 +26,6 @@ from volery.search.gp.nodes import (
 from volery.search.gp.printing import to_text
 from volery.search.gp.simplify import simplify
 from volery.search.gp.syntax import KEYWORDS, parse
-from volery.search.gp.tree import Tree, pack, unpack
 from volery.support.errors import InputError
 from volery.support.limits import MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 
@@ -90,7 +90,7 @@ class ProgramSpace(Space):
     def outline(self, genome: NDArray[Any]) -> dict[str, Any]:
         """The tree as JSON data, for drawing: each node has a `label`, a `type` and `children`."""
 
-        def nest(tree: Tree) -> dict[str, Any]:
+        def nest(tree: Expression) -> dict[str, Any]:
             children = [nest(argument) for argument in tree.arguments]
             return {"label": tree.label, "type": tree.primitive.result.name, "children": children}
 

@@ -19,11 +19,11 @@ from volery.search.gp.nodes import (
 )
 
 
-class Tree(NamedTuple):
+class Expression(NamedTuple):
     """A primitive and its arguments."""
 
     primitive: Primitive
-    arguments: tuple["Tree", ...] = ()
+    arguments: tuple["Expression", ...] = ()
     value: float = 0.0
     """A constant's number, or its symbol's place in its type."""
 
@@ -36,7 +36,7 @@ class Tree(NamedTuple):
             return np.format_float_positional(self.value, trim="-")
         return self.primitive.result.symbols[int(self.value)]
 
-    def nodes(self) -> Iterator["Tree"]:
+    def nodes(self) -> Iterator["Expression"]:
         """Every subtree, in postfix order."""
         for argument in self.arguments:
             yield from argument.nodes()
@@ -55,19 +55,19 @@ def literal(value: float) -> int | None:
     return digits << DIGITS_SHIFT | decimals << DECIMALS_SHIFT
 
 
-def pack(primitives: Sequence[Primitive], tree: Tree) -> NDArray[np.int32]:
+def pack(primitives: Sequence[Primitive], tree: Expression) -> NDArray[np.int32]:
     """The genome row of a tree."""
     numbers = {primitive: number for number, primitive in enumerate(primitives, 1)}
     return np.array([numbers[node.primitive] | (literal(node.value) or 0) for node in tree.nodes()], np.int32)
 
 
-def unpack(primitives: Sequence[Primitive], genome: NDArray[Any]) -> Tree:
+def unpack(primitives: Sequence[Primitive], genome: NDArray[Any]) -> Expression:
     """The tree of a legal genome row."""
-    stack: list[Tree] = []
+    stack: list[Expression] = []
     for node in genome[genome != 0].tolist():
         primitive = primitives[(node & PRIMITIVE_MASK) - 1]
         first = len(stack) - len(primitive.arguments)
         value = (node >> DIGITS_SHIFT) / 10 ** (node >> DECIMALS_SHIFT & DECIMALS_MASK)
-        stack[first:] = [Tree(primitive, tuple(stack[first:]), value)]
+        stack[first:] = [Expression(primitive, tuple(stack[first:]), value)]
     (root,) = stack
     return root
