@@ -22,8 +22,8 @@ from deap import base, creator, gp, tools
 
 from volery.engine.compute import Compute
 from volery.runs.experiment import Experiment
+from volery.search.gp.expression import unpack
 from volery.search.gp.nodes import DECIMALS_SHIFT, DIGITS_SHIFT, Operation
-from volery.search.gp.tree import unpack
 from volery.simulation.scenarios import Purpose, Scenarios
 
 STAGE = Experiment.load("facade-paper").stages[-1]

@@ -57,7 +57,7 @@ def test_the_folder_holds_the_run(whole):
         "long trials"
     ] * 6
     assert int(history[-1]["episodes"]) == 32 * (24 * 3 + 6 * 5)
-    assert json.loads(controller)["format"] == 1 and str(whole).encode() not in controller
+    assert json.loads(controller)["format"] == 2 and str(whole).encode() not in controller
     (again,) = volery.evaluate(whole, trials=8, progress=False)
     assert again.to_json()["metrics"] == json.loads((whole / "scores.json").read_text())["metrics"]
 

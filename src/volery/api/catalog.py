@@ -20,11 +20,11 @@ class Catalog:
 
     def _repr_html_(self) -> str:
         from volery.reporting.notebook import shown
-        from volery.reporting.sheets import Sheet
+        from volery.reporting.tables import TextTable
 
         parts = (("Presets", self.presets), ("Built-in controllers", self.controllers))
         return shown(
-            Sheet(title, ["name", "about"], [*names.items()], words=(0, 1)) for title, names in parts
+            TextTable(title, ["name", "about"], [*names.items()], words=(0, 1)) for title, names in parts
         )
 
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.runs.experiment import check_format
-from volery.runs.plan import FORMAT
+from volery.runs.plan import FORMAT, check_format
 from volery.search.base import Genomes, State
 from volery.support.errors import InputError
 from volery.support.files import replacing

@@ -18,6 +18,7 @@ from volery.runs.checkpoint import Checkpoint, Columns, Log
 from volery.runs.controller import CHECKPOINT_FILE, INPUTS, SCORES_FILE
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
 from volery.runs.experiment_text import experiment_text
+from volery.runs.plugins import module_digest
 from volery.support.errors import InputError
 from volery.support.files import check_size, copy_if_missing, is_scratch, read_toml, write_text
 from volery.support.tables import write_table
@@ -27,9 +28,9 @@ HISTORY_FILE = "history.csv"
 EVALUATIONS_FILE = "evaluations.csv"
 RANKINGS = Path("rankings")
 SETTING_PREFIX = "setting-"
-"""Of the folders in a sweep's."""
+"""How the name of each grid point's folder begins, in a sweep."""
 _LOCK_FILE = ".lock"
-_FREE_TO_CHANGE = {"about", "planned_generations", "search.generations"}
+_FREE_TO_CHANGE = {"about", "format", "planned_generations", "search.generations"}
 
 
 @contextmanager
@@ -110,7 +111,7 @@ class RunFolder:
     path: Path
 
     def begin(self, experiment: Experiment) -> tuple[Experiment, Checkpoint]:
-        """Store the experiment, or check it against the stored one. Returns it as it will run, and where."""
+        """Store the experiment, or check it against the stored one. Returns it as it will run, and its checkpoint."""
         files: dict[Path, Path] = {}
 
         def kept_as(file: Path) -> Path:
@@ -127,6 +128,13 @@ class RunFolder:
             was, kept = checkpoint.origin.get(copy.as_posix()), self.path / copy
             if {was, _digest(kept) if kept.exists() else None} - {None, digests[copy.as_posix()]}:
                 raise InputError(f"{self.path}: cannot resume, since {file} has changed")
+        # An installed module is not copied, so only its digest shows that it is the one that the run began with.
+        names = {task.name for task in experiment.tasks()} | {s.search.algorithm for s in experiment.stages}
+        for name in sorted(names):
+            if digest := module_digest(name):
+                digests[name] = digest
+                if checkpoint.origin.get(name, digest) != digest:
+                    raise InputError(f"{self.path}: cannot resume, since the module of {name} has changed")
         if (self.path / EXPERIMENT_FILE).exists():
             experiment = self._continued(experiment, tables, checkpoint.origin.get(EXPERIMENT_FILE))
         text = experiment_text(experiment, experiment.tables(kept_as))
@@ -138,7 +146,7 @@ class RunFolder:
         return experiment, replace(checkpoint, origin={EXPERIMENT_FILE: text, **digests})
 
     def stored_tables(self) -> layers.Table:
-        """A user's own folder may hold an experiment.toml too, but only a run writes out every setting."""
+        """The folder's experiment. One that a user wrote is refused: it lacks settings that a run always writes."""
         tables = read_toml(self.path / EXPERIMENT_FILE)
         if not {"format", "seed", "search.generations", "champion.trials"} <= layers.flattened(tables).keys():
             raise InputError(f"{self.path}: is no run folder, since no run wrote its {EXPERIMENT_FILE}")
@@ -147,7 +155,7 @@ class RunFolder:
     def _continued(self, experiment: Experiment, tables: layers.Table, begun_as: str | None) -> Experiment:
         begun = tomllib.loads(begun_as) if begun_as else self.stored_tables()
         stored, wanted = layers.flattened(begun), layers.flattened(tables)
-        # A value that was once given may now be inferred.
+        # The folder may state a value that this experiment leaves to be inferred.
         search = experiment.search.settled(experiment.stages[0].training.space())
         inferred = layers.flattened(experiment.inferred | {"search": table_of(search)})
         wanted = {key: value for key, value in inferred.items() if key in stored} | wanted
@@ -161,7 +169,8 @@ class RunFolder:
         with naming(self.path):
             compare(stored.keys())
             if any(wanted[key] != [] for key in wanted.keys() - stored.keys() - _FREE_TO_CHANGE):
-                # A setting that is newer than the run had its default. Any code is by now known to be the same.
+                # A setting that did not exist when the run began had its default. Resolving the stored
+                # tables runs only code that the user has just named, since they passed the comparison.
                 whole = Experiment.resolve(experiment.name, changed({}, begun, self.path))
                 stored = layers.flattened(whole.tables(lambda file: INPUTS / file.name))
                 compare(wanted.keys())

@@ -4,12 +4,21 @@ from typing import Any
 
 from pydantic import Field
 
+from volery.support.errors import InputError
 from volery.support.settings import Settings
 
-FORMAT = 1
+FORMAT = 2
 """Of experiments, controllers and run folders."""
 MAX_TRIALS = 10_000_000
 _NAME = r"^\w[\w .-]*$"
+
+
+def check_format(table: dict[str, Any]) -> None:
+    version = table.get("format", FORMAT)
+    if not isinstance(version, int | float) or version < 1:
+        raise InputError(f"format: should be a whole number from 1, not {version!r:.60}")
+    if version > FORMAT:
+        raise InputError(f"format {version} needs a newer Volery; this one reads up to format {FORMAT}")
 
 
 class StagePlan(Settings):

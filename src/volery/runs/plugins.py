@@ -1,4 +1,4 @@
-"""Finds the class that a setting names: one of ours, or `FILE.py:Class` of the user's."""
+"""Finds the class that a setting names: one of ours, `FILE.py:Class` or `package.module:Class`."""
 
 import hashlib
 import importlib
@@ -26,20 +26,31 @@ def names_code(name: Any) -> bool:
     return isinstance(name, str) and ":" in name
 
 
+def module_digest(name: str) -> str | None:
+    """For a loaded `package.module:Class`, a digest of that module's file.
+
+    The running script has none, since it is edited to lengthen its own run.
+    """
+    module = name.rpartition(":")[0]
+    file = module != "__main__" and getattr(sys.modules.get(module), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest() if file and Path(file).is_file() else None
+
+
 def find_class(key: str, name: Any, ours: Mapping[str, str], base: type[T]) -> type[T]:
-    """This runs the user's file, so only an experiment that the user named may lead here with one."""
+    """This may run a user's code, so check `names_code` first unless the user gave the name just now."""
+    source, _, class_name = ours.get(str(name), str(name)).rpartition(":")
     if file := users_file(name):
-        module, class_name = _module(file), name.rpartition(":")[2]
-    elif isinstance(name, str) and name in ours:
-        module_name, class_name = ours[name].split(":")
-        module = importlib.import_module(module_name)
+        module = _run(file)
+    elif isinstance(name, str) and all(part.isidentifier() for part in source.split(".")):
+        module = _imported(key, source)
     else:
-        problem = "is missing" if name is None else f"{name!r} is unknown, and not of the form FILE.py:Class"
+        forms = "and neither FILE.py:Class nor package.module:Class"
+        problem = "is missing" if name is None else f"{name!r} is unknown, {forms}"
         raise InputError(f"{key}: {problem}. {suggestion(str(name), ours)}")
     classes = {n: c for n, c in vars(module).items() if isinstance(c, type) and issubclass(c, base)}
     if class_name not in classes:
         raise InputError(
-            f"{key}: {file} has no {base.__name__} class {class_name!r}. {suggestion(class_name, classes)}"
+            f"{key}: {source} has no {base.__name__} class {class_name!r}. {suggestion(class_name, classes)}"
         )
     found = classes[class_name]
     if missing := sorted(getattr(found, "__abstractmethods__", ())):
@@ -48,7 +59,17 @@ def find_class(key: str, name: Any, ours: Mapping[str, str], base: type[T]) -> t
     return found
 
 
-def _module(file: Path) -> types.ModuleType:
+def _imported(key: str, module: str) -> types.ModuleType:
+    try:
+        with explained(module):
+            return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"{key}: no module {error.name!r} is installed. Install it, or name a file as FILE.py:Class"
+        ) from None
+
+
+def _run(file: Path) -> types.ModuleType:
     source = read_text(file)
     # Named by its content, so that an edited file is run again and an unchanged one is not.
     name = f"{USER_MODULE}{hashlib.blake2b(f'{file}{source}'.encode(), digest_size=8).hexdigest()}"

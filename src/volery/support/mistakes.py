@@ -81,7 +81,7 @@ def _place(error: Exception, culprit: Any, mentioning: str) -> tuple[str, int] |
     suspect = culprit if isinstance(culprit, str) else culprit.__module__ if is_users(culprit) else None
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         module = frame.f_globals.get("__name__", "")
-        in_suspects_package = suspect and _package(module) == _package(suspect)
+        in_suspects_package = suspect and _package(module) == _package(suspect) != "volery"
         if module in modules or module.startswith(USER_MODULE) or in_suspects_package:
             return frame.f_code.co_filename, line
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
