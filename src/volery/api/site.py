@@ -59,7 +59,7 @@ def site(
 
 def _summary(site: Site) -> SiteSummary:
     buildings: dict[str, float] = {}
-    for building in site.estate.buildings:
+    for building in site.geometry.buildings:
         for wall in building.walls:
             buildings[building.id] = buildings.get(building.id, 0.0) + wall.opaque.area
     return SiteSummary(
@@ -72,6 +72,6 @@ def _summary(site: Site) -> SiteSummary:
         cells=sum(len(group.cells.share) for group in site.groups),
         buildings=buildings,
         bases=tuple(tuple(map(tuple, group.pads.position.tolist())) for group in site.groups),
-        origin=site.estate.origin,
-        notes=tuple(site.estate.notes),
+        origin=site.geometry.origin,
+        notes=tuple(site.geometry.notes),
     )

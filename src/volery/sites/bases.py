@@ -15,6 +15,8 @@ NEARBY = 60.0
 """Buildings within this many m of each other share their bases."""
 ENCLOSED = 60.0
 """Ground that buildings enclose is used only if it is this many m nearer than the ground outside."""
+VERGE = 1.0
+"""m between a base's edge and a road, a railway or water."""
 _SPARE = 0.05  # m
 
 
@@ -65,19 +67,27 @@ class Ground:
         self._owners = [building for building in buildings for _ in building.blocks]
         self._plans = shapely.STRtree([block.outline for building in buildings for block in building.blocks])
         self._berth = fit.open_air + fit.separation
+        self._barred_ids = [area.id for area in no_landing for _ in area.blocks]
+        self._barred = shapely.STRtree([block.outline for area in no_landing for block in area.blocks])
+        self._verge = fit.separation / 2 + VERGE
 
     def level(self, point: Floats) -> float:
         """The ground's height: that of the nearest building's."""
         return self._nearest(point).ground
 
     def anchor(self, middle: Floats) -> tuple[Floats, Floats]:
-        """The free ground that hugs a building nearest to `middle`, and the direction along its edge."""
+        """The edge of the free ground nearest to `middle`, and the direction along it."""
         centre, radius = shapely.Point(middle), ENCLOSED
         while True:
-            near = self._plans.geometries[self._plans.query(centre, "dwithin", radius + self._berth)]
-            taken = shapely.buffer(near, self._berth + _SPARE, join_style="mitre", mitre_limit=1.5)
-            rings, mass = shapely.get_rings(polygons_in(shapely.union_all(taken)), return_index=True)
-            costs = shapely.distance(rings, centre) + ENCLOSED * (np.diff(mass, prepend=-1) == 0)
+            built = _grown(self._plans, centre, radius, self._berth)
+            rings, mass = shapely.get_rings(built, return_index=True)
+            enclosed = np.diff(mass, prepend=-1) == 0
+            if len(barred := _grown(self._barred, centre, radius, self._verge)):
+                # Roads enclose every town's ground, and a crew can cross them.
+                courts = shapely.union_all(shapely.polygons(rings[enclosed])).buffer(_SPARE)
+                rings = shapely.get_rings(polygons_in(shapely.union_all([*built, *barred])))
+                enclosed = shapely.within(rings, courts)
+            costs = shapely.distance(rings, centre) + ENCLOSED * enclosed
             if len(rings) and costs.min() <= radius:
                 ring = rings[costs.argmin()]
                 along = shapely.line_locate_point(ring, centre)
@@ -113,12 +123,18 @@ class Ground:
         return np.array([(*base, self.level(np.array(base)))[:3] for base in bases], float).reshape(-1, 3)
 
     def check(self, bases: Floats, exits: Floats) -> None:
-        """Refuse a user's bases that are too near a building or each other."""
+        """Refuse a user's bases that are too near a building, a road or each other."""
+        on_barred = self._barred.query(shapely.points(bases[:, :2]), "dwithin", self._verge - 1e-9)
+        for number, area in on_barred.T:
+            raise InputError(
+                f"task.bases: number {number + 1} is within {self._verge:g} m of {self._barred_ids[area]!r}, "
+                "a road, railway or water. Move it, or delete that from the file if it will be closed"
+            )
         for number in np.flatnonzero(self._crowded(bases[:, :2], exits)):
             x, y, _ = bases[number]
             raise InputError(
-                f"task.bases: ({x:g}, {y:g}) is too near building {self._nearest(bases[number]).id!r}; "
-                f"a base needs {self._berth:g} m from every building, and more at an inner corner"
+                f"task.bases: ({x:g}, {y:g}) is too near {self._nearest(bases[number]).id!r}; "
+                f"a base needs {self._berth:g} m from all that is in the way, and more at an inner corner"
             )
         gaps = np.linalg.norm(bases[:, None, :2] - bases[:, :2], axis=2)
         for first, second in np.argwhere(np.triu(gaps < self._fit.separation, 1)):
@@ -135,6 +151,7 @@ class Ground:
         points = shapely.points(places)
         crowded = np.zeros(len(places), bool)
         crowded[self._plans.query(points, "dwithin", self._berth - 1e-9)[0]] = True
+        crowded[self._barred.query(points, "dwithin", self._verge - 1e-9)[0]] = True
         room, free = self._fit.separation, places[~crowded]
         near = (np.maximum(*exits) > free.min(axis=0, initial=np.inf) - room) & (
             np.minimum(*exits) < free.max(axis=0, initial=-np.inf) + room
@@ -143,6 +160,16 @@ class Ground:
         legs = shapely.convex_hull(shapely.linestrings(exits[:, near[:, 0] & near[:, 1]].swapaxes(0, 1)))
         crowded[shapely.STRtree(legs).query(points, "dwithin", room - 1e-3)[0]] = True
         return crowded
+
+
+def _grown(plans: shapely.STRtree, centre: shapely.Point, radius: float, berth: float) -> NDArray[np.object_]:
+    """The separate areas within `berth` of the plans, complete up to `radius` from the centre."""
+    near = plans.geometries[plans.query(centre, "dwithin", radius + berth)]
+    if not len(near):
+        return near
+    return polygons_in(
+        shapely.union_all(shapely.buffer(near, berth + _SPARE, join_style="mitre", mitre_limit=1.5))
+    )
 
 
 @lru_cache(maxsize=8)

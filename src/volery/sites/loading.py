@@ -9,7 +9,6 @@ from volery.sites.buildings.reading import read_buildings
 from volery.sites.buildings.settings import DEFAULTS, FileSettings
 from volery.sites.layout import lay_out, too_many_cells
 from volery.sites.model import Fit, Site
-from volery.sites.survey import BEYOND_REACH, FATES
 from volery.sites.tiles import Surfaces
 from volery.support.limits import MAX_CELLS
 
@@ -40,11 +39,7 @@ def load_site(
         bases = [(*(base[:2] @ geometry.file_axes), *base[2:]) if len(base) > 1 else base for base in bases]
     for note in geometry.notes:
         _log.warning("%s: %s", path, note)
-    site = lay_out(geometry, fit, drones=drones, surfaces=surfaces, bases=bases)
-    # Otherwise a weaker battery or a farther base would only seem to make the job quicker.
-    if far := sum(areas.get(FATES[BEYOND_REACH], 0) for areas in (site.excluded, site.excluded_glass)):
-        _log.warning("%s: %s m2 is beyond a battery's reach, and is left out of the job", path, f"{far:,.1f}")
-    return site
+    return lay_out(geometry, fit, drones=drones, surfaces=surfaces, bases=bases)
 
 
 def generated_site(number: int, fit: Fit, *, drones: int, surfaces: Surfaces = "both") -> Site:

@@ -8,6 +8,7 @@ import shapely
 from shapely import box
 
 from tests.tasks.facade.sites import WASHER, feature, wall_area, walls_of, write_geojson
+from volery.runs.experiment import Experiment
 from volery.sites.buildings.reading import read_buildings
 from volery.sites.buildings.settings import FileSettings
 from volery.sites.loading import load_site
@@ -52,6 +53,14 @@ def raw(rings, name="a", kind="Polygon"):
         ({"height": 7, "building:levels": 9}, 7),
         ({"tags": {"height": "7"}}, 7),
         ({"height": 10, "min_height": "4 m"}, 6),
+        ({"height": 10, "base_height": 4}, 6),
+        ({"building:levels": 3, "building:min_level": -1}, 9),
+        ({"num_floors": 5, "min_floor": 2}, 9),
+        ({"other_tags": '"name"=>"The \\"Ark\\"","building:levels"=>"4"'}, 12),
+        *(({key: "50"}, 15.24) for key in ("height_roof", "HEIGHTROOF", "Height Roof", "APPROX_HGT")),
+        ({"HEIGHT": 50, "ELEV": 410, "BLD_ID": "7"}, 15.24),
+        ({"hgt_median_m": "7.5"}, 7.5),
+        ({"HAUTEUR": 7.5}, 7.5),
     ],
 )
 def test_heights(read, tags, metres):
@@ -104,6 +113,8 @@ def test_points_along_a_wall_do_not_split_it(read):
         (None, (179.9999, -17)),
         ("EPSG:3857", (10, 60)),
         ("EPSG:2263", (-73.9, 40.7)),
+        ("EPSG:2154", (7.75, 48.58)),
+        ("EPSG:25833", (10.5, 60)),
     ],
 )
 def test_any_reference_system_gives_metres_on_the_ground(read, crs, place):
@@ -112,7 +123,9 @@ def test_any_reference_system_gives_metres_on_the_ground(read, crs, place):
         np.full(5, place[0]), np.full(5, place[1]), [45, 135, 225, 315, 45], reach
     )[:2]
     ring = pyproj.Transformer.from_crs("OGC:CRS84", crs or "OGC:CRS84", always_xy=True).transform(*ring)
-    assert wall_area(read(raw([np.transpose(ring).tolist()]), crs=crs)) == pytest.approx(400, rel=1e-4)
+    geometry = read(raw([np.transpose(ring).tolist()]), crs=crs, height_unit="m")
+    assert wall_area(geometry) == pytest.approx(400, rel=1e-4)
+    assert np.abs([wall.axes[2] for wall in walls_of(geometry)]).max(axis=1) == pytest.approx(1, abs=2e-6)
 
 
 RING = [[9, 48], [9.0001, 48], [9.0001, 48.0001], [9, 48.0001], [9, 48]]
@@ -185,7 +198,10 @@ def test_a_sequence_of_features_with_a_byte_order_mark(tmp_path, read):
         ("", "no buildings: the file is empty"),
         ('{"type": "FeatureCollection", "features": []}', "no buildings"),
         ('{"type": "FeatureCollection",\n "features": [', "line 2, column 15: not valid JSON"),
-        ('{"type": "Topology"}', "neither CityJSON nor GeoJSON"),
+        ('{"type": "Atlas"}', "neither CityJSON nor GeoJSON"),
+        ('{"type": "Topology"}', "is TopoJSON"),
+        ('{"version": 0.6, "elements": []}', "is raw OpenStreetMap data"),
+        ('{"geometryType": "esriGeometryPolygon", "features": []}', "is Esri JSON"),
         ("<CityModel/>", "not a building file"),
     ],
 )
@@ -193,3 +209,75 @@ def test_files_with_no_buildings(tmp_path, text, cause):
     (tmp_path / "town.json").write_text(text)
     with pytest.raises(InputError, match=rf"town\.json: .*{cause}"):
         read_buildings(tmp_path / "town.json")
+
+
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [
+        ("a.SHP", "Shapefile"),
+        ("a.gpkg", "GeoPackage"),
+        ("a.gml", "CityGML"),
+        ("a.glb", "mesh"),
+        ("a.ulg", "flight log"),
+    ],
+)
+def test_other_formats_are_named(tmp_path, name, what):
+    (tmp_path / name).write_bytes(b"\xff\x00\x27")
+    with pytest.raises(InputError, match=f"{name}: is .*{what}"):
+        read_buildings(tmp_path / name)
+
+
+@pytest.mark.parametrize(("unit", "metres"), [(None, 10), ("ft", 3.048), ("levels", 30)])
+def test_settings_name_other_keys(read, unit, metres):
+    features = [
+        feature(box(20 * n, 0, 20 * n + 10, 10), {"Top": 10, "height": 99, "Ref": f"r{n}"}) for n in (0, 1)
+    ]
+    geometry = read(*features, ids=["r1"], height_key="top", height_unit=unit, id_key="REF")
+    assert wall_area(geometry) == pytest.approx(40 * metres)
+    assert [building.id for building in geometry.buildings] == ["r0", "r1"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (
+            {"height_key": "hieght_roof"},
+            "no feature has the property 'hieght_roof'. Did you mean 'height_roof'",
+        ),
+        ({"id_key": "ref"}, "task.id_key: no feature has"),
+        ({"height_unit": "ft"}, "no feature has a `height`"),
+        ({"height_unit": "levels"}, "needs task.height_key"),
+    ],
+)
+def test_settings_that_cannot_act(read, options, cause):
+    with pytest.raises(InputError, match=cause):
+        read(feature(SQUARE, {"height_roof": 30}), **options)
+
+
+def test_heights_that_may_be_feet_need_a_unit(read):
+    offices = [feature(box(20 * n, 0, 20 * n + 10, 10), {"height": 50, "stories": 5}) for n in range(3)]
+    with pytest.raises(InputError, match=r"storeys would be 10 m high; set task\.height_unit"):
+        read(*offices)
+    assert wall_area(read(*offices, height_unit="ft")) == pytest.approx(120 * 15.24)
+    with pytest.raises(InputError, match="map is in feet"):
+        read(feature(SQUARE, {"height": 50}), crs="EPSG:2263")
+
+
+def test_bases_of_format_1_stay_where_they_were_on_the_map(tmp_path):
+    corner = np.array([1_050_000.0, 6_841_000.0])
+    ring = (shapely.get_coordinates(box(0, 0, 20, 10)) + corner).tolist()
+    path = write_geojson(tmp_path / "town.geojson", [raw([ring])], "EPSG:2154")
+    (tmp_path / "old.toml").write_text(
+        f'format = 1\nextends = "facade"\n[task]\nsite = "{path.name}"\nbases = [[0, 50]]\ndrones = 1\n'
+    )
+    ((pad,),) = (
+        group.pads.position
+        for group in Experiment.load(tmp_path / "old.toml").stages[-1].task.layout().groups
+    )
+
+    to_degrees = pyproj.Transformer.from_crs("EPSG:2154", "OGC:CRS84").transform
+    bearing, _, distance = pyproj.Geod(ellps="GRS80").inv(
+        *to_degrees(*corner), *to_degrees(*np.add(corner, (0, 50)))
+    )
+    assert pad[:2] == pytest.approx(distance * np.sin(np.radians([bearing, 90 - bearing])), abs=1e-3)
+    assert pad[0] > 2.9

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
 from volery.sites.buildings.model import Block, Building, Floats, Wall, wall_axes
+from volery.sites.buildings.roofs import FLAT, GABLES, Roof
 
 STRAIGHT = 0.03
 """A corner within this many m of the line between its neighbours is no corner. Degrees to seven
@@ -23,6 +25,12 @@ class Extrusion:
     ground: float = 0.0
     in_metres: bool = True
     """Otherwise its heights above the ground are in the unit of the file's reference system."""
+    roof: Roof = FLAT
+    """It ends at `top`."""
+
+    @property
+    def eaves(self) -> float:
+        return self.top - self.roof.height
 
     @cached_property
     def points(self) -> Floats:
@@ -39,22 +47,29 @@ class Extrusion:
         return replace(self, footprint=footprint, top=top, bottom=bottom, ground=ground)
 
     def rough_wall_area(self) -> float:
-        return self.footprint.length * (self.top - self.bottom)
+        return self.footprint.length * (self.eaves - self.bottom)
 
     def building(self, *, with_walls: bool = True) -> Building:
         outline = shapely.orient_polygons(shapely.simplify(self.footprint, STRAIGHT))
-        rings = shapely.get_rings(shapely.get_parts(outline)) if with_walls else ()
-        walls = [wall for ring in rings for wall in self._walls(shapely.get_coordinates(ring))]
+        walls = [
+            wall
+            for plan in (shapely.get_parts(outline) if with_walls else ())
+            for ring in shapely.get_rings(plan)
+            for wall in self._walls(plan, shapely.get_coordinates(ring))
+        ]
         bottom = -np.inf if self.bottom <= self.ground else self.bottom
         return Building(self.names[0], self.ground, walls, [Block(self.footprint, bottom, self.top)])
 
-    def _walls(self, corners: Floats) -> list[Wall]:
+    def _walls(self, plan: Geometry, corners: Floats) -> list[Wall]:
         steps = corners[1:] - corners[:-1]
         lengths = np.hypot(*steps.T)
-        shapes = shapely.box(0, 0, lengths, self.top - self.bottom)
+        if self.roof.shape in GABLES:
+            shapes = self.roof.wall_shapes(plan, corners, self.eaves - self.bottom)
+        else:
+            shapes = shapely.box(0, 0, lengths, self.eaves - self.bottom)
+        real = shapely.area(shapes) > 1e-9
         sides = zip(corners.tolist(), steps.tolist(), lengths.tolist(), shapes, strict=False)
         return [
             Wall(np.array([x, y, self.bottom]), wall_axes((dy / length, -dx / length, 0.0)), shape)
-            for (x, y), (dx, dy), length, shape in sides
-            if length > 0
+            for (x, y), (dx, dy), length, shape in compress(sides, real)
         ]

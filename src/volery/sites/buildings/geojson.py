@@ -1,67 +1,174 @@
-"""GeoJSON footprints (RFC 7946, and the `crs` member of its 2008 forerunner)."""
+"""GeoJSON footprints (RFC 7946, and the `crs` member of its 2008 forerunner), and what stands round them."""
 
+import math
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import shapely
 from shapely import Geometry
 
+from volery.sites.buildings.coordinates import reference_system
 from volery.sites.buildings.extrusion import Extrusion
-from volery.sites.buildings.heights import height_from
-from volery.sites.buildings.model import FURTHEST, Contents, some
+from volery.sites.buildings.model import FURTHEST, Contents, Floats, SiteBody, some
+from volery.sites.buildings.parts import assemble
+from volery.sites.buildings.roofs import FLAT
+from volery.sites.buildings.settings import FileSettings
+from volery.sites.buildings.surroundings import UNKNOWN, Surrounding, usual_size
+from volery.sites.buildings.tags import Columns, Tags, has_walls, is_underground, says, tags_of
 from volery.support.errors import InputError
 
 DEGREES = "OGC:CRS84"
-_HEIGHT = ("height", "building:height"), ("building:levels", "building_levels", "levels")
-_BOTTOM = ("min_height", "building:min_height"), ("building:min_level",)
-_NAMES = ("@id", "id", "osm_id", "osm_way_id", "name")
+_METRES_PER_DEGREE = 111_200.0
+_OTHER_THINGS = frozenset(
+    (
+        "building",
+        "amenity",
+        "barrier",
+        "historic",
+        "indoor",
+        "landuse",
+        "leisure",
+        "man_made",
+        "natural",
+        "power",
+    )
+)
+"""In a file that tags its buildings, these keys mark what is not one, whatever its height."""
 
 
-def read_geojson(documents: list[dict[str, Any]], default_height: float | None) -> Contents:
+def read_geojson(documents: list[dict[str, Any]], settings: FileSettings) -> Contents:
     features = [feature for document in documents for feature in _features(document)]
-    contents = Contents([], _crs(documents[0]))
-    tagged = [(feature, _tags(feature)) for feature in features]
-    mixed = any(_says_building(tags) for _, tags in tagged)
-    others: list[str] = []
-    placeless: list[str] = []
-    heightless: list[str] = []
-    for number, (feature, tags) in enumerate(tagged, 1):
-        given = [feature.get("id"), *map(tags.get, _NAMES)]
-        names = tuple(dict.fromkeys(str(name) for name in given if name not in (None, ""))) or (f"#{number}",)
-        has_height = any(tags.get(key) for keys in _HEIGHT for key in keys)
-        if mixed and not _says_building(tags) and not has_height:
-            others.append(names[0])
-            continue
+    tagged = [tags_of(feature.get("properties")) for feature in features]
+    town = _Map(_crs(documents[0]), tagged, settings)
+    names = [
+        town.columns.names(feature.get("id"), tags, number)
+        for number, (feature, tags) in enumerate(zip(features, tagged, strict=True), 1)
+    ]
+    ids = {own[0] for own in names}
+    for feature, tags, own in zip(features, tagged, names, strict=True):
+        # An Overture part names its building.
+        whole = str(tags.get("building_id", own[0]))
+        part = {"building_part": "yes"} if whole != own[0] and whole in ids else {}
         try:
-            if not (polygons := list(_polygons(feature.get("geometry"), contents.crs == DEGREES))):
-                (placeless if mixed or has_height else others).append(names[0])
-                continue
-            top, bottom = height_from(tags, *_HEIGHT), height_from(tags, *_BOTTOM) or 0.0
-            if top is None:
-                heightless.append(names[0])
-            if top := top or default_height:
-                footprint = polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
-                contents.bodies.append(Extrusion(names, footprint, top, bottom))
-            if top is not None and top <= bottom:
-                raise InputError(f"its height of {top:g} m is not above its bottom at {bottom:g} m")
+            town.add(own, {**tags, **part}, feature.get("geometry"))
         except InputError as error:
-            raise InputError(f"feature {names[0]!r}: {error}") from None
-        except (AttributeError, KeyError, OverflowError, TypeError, ValueError):
-            raise InputError(f"feature {names[0]!r}: its geometry is not rings of [x, y] positions") from None
-    if heightless and default_height is None:
-        raise InputError(
-            f"feature {some(heightless)}: no height. Give each a `height` or `building:levels`, "
-            "or set task.default_height"
+            raise InputError(f"feature {own[0]!r}: {error}") from None
+        except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
+            raise InputError(f"feature {own[0]!r}: its geometry is not rings of [x, y] positions") from None
+    return town.finished()
+
+
+class _Map:
+    """Sorts features into buildings, their parts, and all else."""
+
+    def __init__(self, crs: str, tagged: list[Tags], settings: FileSettings) -> None:
+        axis = None if crs == DEGREES else reference_system(crs).axis_info[0]
+        self._in_degrees = axis is None or axis.unit_name == "degree"
+        self._unit = _METRES_PER_DEGREE if axis is None or self._in_degrees else axis.unit_conversion_factor
+        self.columns = Columns(
+            tagged, settings, map_in_feet=axis is not None and "foot" in axis.unit_name.lower()
         )
-    for skipped, note in (
-        (heightless, f"no height, so taken as {default_height or 0:g} m"),
-        (placeless, "left out, having no footprint"),
-        (others, "left out, not being buildings"),
-    ):
-        if skipped:
-            contents.notes.append(f"{note}: {some(skipped)}")
-    return contents
+        self._default_height = settings.default_height
+        self._tags_buildings = any(map(_says_building, tagged))
+        self._contents = Contents([], crs)
+        self._outlines: list[Extrusion] = []
+        self._parts: list[Extrusion] = []
+        self._roofs: list[Extrusion] = []
+        self._seen: dict[tuple[bytes, float], str] = {}
+        self._notes: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, names: tuple[str, ...], tags: Tags, geometry: dict[str, Any] | None) -> None:
+        size, has_height = usual_size(tags), self.columns.has_height(tags)
+        other = size or (self._tags_buildings and (not has_height or not _OTHER_THINGS.isdisjoint(tags)))
+        is_building = _says_building(tags) or not (other or "building" in tags)
+        shapes = list(_shapes(geometry, self._in_degrees, strict=is_building))
+        polygons = [shape for shape in shapes if isinstance(shape, shapely.Polygon)]
+        if polygons and (is_building or has_height or not self._tags_buildings):
+            corner = shapely.get_coordinates(polygons).min(axis=0)
+            self._contents.corners.append((names, np.array([*corner, 0.0])))
+
+        if is_underground(tags):
+            self._notes["left out, being underground"].append(names[0])
+        elif is_building and polygons and geometry:
+            footprint = polygons[0] if len(polygons) == 1 else shapely.union_all(polygons)
+            self._add_building(names, tags, footprint, geometry["type"])
+        elif _says_building(tags) or (not shapes and (is_building or size)):
+            self._notes["left out, having no footprint"].append(names[0])
+        elif shapes and (size or has_height):
+            # A roundabout or a fence that closes is still a line.
+            if (geometry and geometry["type"] == "LineString" and not _is_area(tags)) or _is_fence(tags):
+                shapes = [shape.boundary if shape in polygons else shape for shape in shapes]
+            thing = Surrounding.of(names, shapely.GeometryCollection(shapes), tags, size or UNKNOWN)
+            if not size and not thing.top:
+                thing = replace(thing, top=self.columns.extrusion(names, thing.plan, tags, (1, 1)).top)
+            if thing.top > 0:
+                self._add_obstacle(thing)
+            else:
+                self._contents.no_landing.append(thing)
+        else:
+            self._notes["left out, not being buildings"].append(names[0])
+
+    def _add_building(self, names: tuple[str, ...], tags: Tags, footprint: Geometry, drawn_as: str) -> None:
+        narrowing = math.cos(math.radians(footprint.bounds[1])) if self._in_degrees else 1.0
+        body = self.columns.extrusion(names, footprint, tags, (self._unit * narrowing, self._unit))
+        # osmium writes a closed way twice: as a line, and as an area.
+        same = shapely.get_coordinates(shapely.normalize(footprint)).tobytes(), np.nan_to_num(body.top)
+        if self._seen.setdefault(same, drawn_as) != drawn_as:
+            return
+        if says(tags, "has_parts"):
+            self._notes["has_parts"].append(names[0])
+        if says(tags, "building_part"):
+            (self._parts if has_walls(tags) else self._roofs).append(body)
+        elif has_walls(tags):
+            self._outlines.append(body)
+        else:
+            self._add_obstacle(body)
+
+    def _add_obstacle(self, body: SiteBody) -> None:
+        self._contents.obstacles.append(body)
+        self._notes["only in the way"].append(body.names[0])
+
+    def _with_height(self, body: SiteBody) -> SiteBody:
+        if not isinstance(body, Extrusion) or not math.isnan(body.top):
+            return body
+        self._notes[f"no height, so taken as {self._default_height or 0:g} m"].append(body.names[0])
+        top = self._default_height or math.inf
+        top += body.bottom if top <= body.bottom else 0
+        return replace(body, top=top, roof=body.roof if body.roof.height < top - body.bottom else FLAT)
+
+    def finished(self) -> Contents:
+        contents = self._contents
+        assemble(contents, self._outlines, self._parts, self._roofs, self._unit)
+        for bodies in (contents.bodies, contents.obstacles):
+            bodies[:] = map(self._with_height, bodies)
+        if heightless := self._notes.get("no height, so taken as 0 m"):
+            raise InputError(
+                f"feature {some(heightless)}: no height. Give each a `height` or `building:levels`, name another "
+                f"property in task.height_key, or set task.default_height. It has {some(self.columns.present, 20)}"
+            )
+        if (split := self._notes.pop("has_parts", [])) and not self._parts:
+            self._notes["taken whole, though they have parts that the file lacks"] = split
+        contents.notes += [
+            f"{note}: {some(list(dict.fromkeys(names)))}" for note, names in self._notes.items()
+        ]
+        return contents
+
+
+def _says_building(tags: Tags) -> bool:
+    return says(tags, "building") or says(tags, "building_part")
+
+
+def _is_area(tags: Tags) -> bool:
+    return says(tags, "area") or not {"natural", "landuse", "leisure", "man_made"}.isdisjoint(tags)
+
+
+def _is_fence(tags: Tags) -> bool:
+    return (
+        "barrier" in tags and not says(tags, "area") and usual_size(tags) == usual_size({"barrier": "fence"})
+    )
 
 
 def _features(document: dict[str, Any]) -> list[dict[str, Any]]:
@@ -87,50 +194,45 @@ def _crs(document: dict[str, Any]) -> str:
             raise InputError(f"unknown CRS {other!r}; name one by its code, such as EPSG:4326")
 
 
-def _tags(feature: dict[str, Any]) -> dict[str, Any]:
-    """Properties by lower-case name. Some OpenStreetMap converters nest them under `tags`."""
-    tags = feature.get("properties")
-    tags = tags if isinstance(tags, dict) else {}
-    if isinstance(tags.get("tags"), dict):
-        tags = tags | tags["tags"]
-    return {key.strip().lower(): value for key, value in tags.items()}
-
-
-def _says_building(tags: dict[str, Any]) -> bool:
-    return any(tags.get(key) not in (None, "", "no", False) for key in ("building", "building:part"))
-
-
-def _polygons(geometry: dict[str, Any] | None, in_degrees: bool) -> Iterator[Geometry]:
+def _shapes(geometry: dict[str, Any] | None, in_degrees: bool, *, strict: bool) -> Iterator[Geometry]:
+    """A geometry's points, lines and polygons. A line that closes is a polygon; a `strict` one must be sound."""
     if geometry is None:
         return
-    coordinates = geometry.get("coordinates")
-    match geometry["type"].lower():
-        case "geometrycollection":
-            for member in geometry["geometries"]:
-                yield from _polygons(member, in_degrees)
-        case "polygon" if coordinates:
-            yield _polygon(coordinates, in_degrees)
-        case "multipolygon" if coordinates:
-            yield from (_polygon(rings, in_degrees) for rings in coordinates)
-        case "linestring" if coordinates and len(coordinates) > 3 and coordinates[0] == coordinates[-1]:
-            yield _polygon([coordinates], in_degrees)
+    kind, coordinates = geometry["type"].lower(), geometry.get("coordinates")
+    if kind == "geometrycollection":
+        for member in geometry["geometries"]:
+            yield from _shapes(member, in_degrees, strict=strict)
+        return
+    for part in filter(None, coordinates or () if kind.startswith("multi") else [coordinates]):
+        if kind.endswith("polygon"):
+            yield _polygon([_positions(ring, in_degrees) for ring in part], strict)
+        elif kind.endswith("point"):
+            yield shapely.Point(_positions([part], in_degrees)[0])
+        elif kind == "linestring" and len(part) > 3 and part[0] == part[-1]:
+            yield _polygon([_positions(part, in_degrees)], strict)
+        elif kind.endswith("linestring"):
+            yield shapely.LineString(_positions([part[0], *part], in_degrees))
 
 
-def _polygon(positions: list[list[list[float]]], in_degrees: bool) -> Geometry:
-    outline, *holes = rings = [np.array([(x, y) for x, y, *_ in ring], float) for ring in positions]
+def _positions(positions: list[list[float]], in_degrees: bool) -> Floats:
+    points = np.array([(x, y) for x, y, *_ in positions], float).reshape(-1, 2)
+    if not (np.abs(points) < FURTHEST).all():
+        raise InputError("it has a position that is not a number, or is not on Earth")
+    if in_degrees and (np.abs(points) > (360, 90)).any():
+        raise InputError(
+            f"{points[0].tolist()} is not a longitude and latitude; save the file in EPSG:4326, "
+            "or name its CRS in a `crs` member"
+        )
+    return points
+
+
+def _polygon(rings: list[Floats], strict: bool) -> Geometry:
     for number, ring in enumerate(rings, 1):
         if len(ring) < 4:
             raise InputError(f"ring {number} has {len(ring)} positions, and a ring needs at least 4")
-        if not (np.abs(ring) < FURTHEST).all():
-            raise InputError(f"ring {number} has a position that is not a number, or is not on Earth")
-        if (ring[0] != ring[-1]).any():
+        if strict and (ring[0] != ring[-1]).any():
             raise InputError(f"ring {number} is not closed: its last position must repeat its first")
-        if in_degrees and (np.abs(ring) > (360, 90)).any():
-            raise InputError(
-                f"{ring[0].tolist()} is not a longitude and latitude; save the file in EPSG:4326, "
-                "or name its CRS in a `crs` member"
-            )
-    polygon = shapely.Polygon(outline, holes)
-    if not polygon.is_valid:
+    polygon = shapely.Polygon(rings[0], rings[1:])
+    if strict and not polygon.is_valid:
         raise InputError(f"broken ring: {shapely.is_valid_reason(polygon).replace('[', ' at [').lower()}")
     return polygon

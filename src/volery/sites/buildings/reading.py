@@ -15,6 +15,7 @@ from volery.sites.buildings.cityjson import read_cityjson
 from volery.sites.buildings.coordinates import Frame, map_frame, model_frame, placed
 from volery.sites.buildings.geojson import read_geojson
 from volery.sites.buildings.model import Block, Building, Contents, Floats, SiteBody, SiteGeometry, some
+from volery.sites.buildings.other_formats import READ, check_suffix, other_json
 from volery.sites.buildings.party import mark_party_walls
 from volery.sites.buildings.settings import DEFAULTS, FileSettings
 from volery.support.errors import InputError, suggestion
@@ -26,10 +27,20 @@ EXAMPLE = "builtin:example"
 WIDEST_BUILDING = 5_000.0
 WIDEST_SITE = 100_000.0
 """m. Over this distance a flat map is still true to 0.02%."""
+TALLEST_BUILDING = 1_000.0
+"""m. One that seems taller has a vertex at a height such as -999, which stands for no data."""
 NEAR = 100.0
 """A building further than this many m from all that is cleaned is taken as the box round it."""
 
-_GEOJSON = ("FeatureCollection", "Feature", "Polygon", "MultiPolygon", "GeometryCollection")
+_GEOJSON = {
+    "FeatureCollection",
+    "Feature",
+    "Polygon",
+    "MultiPolygon",
+    "GeometryCollection",
+    "Point",
+    "LineString",
+}
 _GAP = re.compile(r"[\s\x1e]*")  # RFC 8142 puts a record separator before each text of a sequence
 
 
@@ -40,6 +51,7 @@ def located(path: Path) -> Path:
     check_size(path)
     if path.is_dir():
         raise InputError(f"{path}: is a folder; name a building file")
+    check_suffix(path)
     return path
 
 
@@ -61,21 +73,27 @@ def read_buildings(
         if not contents.bodies:
             raise InputError("; ".join(["no buildings", *contents.notes]))
         picked = _picked(contents.bodies, ids)
-        origin, frame = _frame(contents, picked, whole=not ids)
+        origin, frame = _frame(contents, picked, ids)
         bodies, bounds = _moved(contents.bodies, frame)
-        _check_extent(list(compress(bodies, picked)), bounds[picked], contents.crs)
+        _check_extent(list(compress(contents.bodies, picked)), bounds[picked], contents.crs)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     check_area(sum(body.rough_wall_area() for body in compress(bodies, picked)))
 
     cleaned = shapely.STRtree(_boxes(bounds[picked]))
-    buildings = mark_party_walls(_built(bodies, bounds, cleaned, picked))
-    # The foot of a bridge or a wire says nothing of where the ground is.
-    obstacles = [
-        replace(obstacle, ground=float(bounds[picked, 2][cleaned.nearest(obstacle.blocks[0].outline)]))
-        for obstacle in _built(*_moved(contents.obstacles, frame), cleaned)
-        if obstacle.blocks
+
+    def grounded(other: Building) -> Building:
+        return replace(other, ground=float(bounds[picked, 2][cleaned.nearest(other.blocks[0].outline)]))
+
+    # Neither the foot of a bridge nor a height that stands for no data says where the ground is.
+    level = bounds[picked, 2].min()
+    buildings = [
+        building
+        if abs(building.ground - level) < TALLEST_BUILDING / 2 or building.walls
+        else grounded(building)
+        for building in mark_party_walls(_built(bodies, bounds, cleaned, picked))
     ]
+    obstacles = [*map(grounded, _built(*_moved(contents.obstacles, frame), cleaned))]
     no_landing = _built(*_moved(contents.no_landing, frame), cleaned, near=WIDEST_BUILDING)
     walled = {building.id for building in buildings if building.walls}
     if bare := list(
@@ -89,23 +107,26 @@ read_estate = read_buildings
 
 
 def _contents(source: Path | dict[str, Any] | str, settings: FileSettings) -> Contents:
-    if isinstance(source, Path):
-        from volery.sites.buildings.ifc import read_ifc
-
-        return read_ifc(source)
+    if isinstance(source, str):
+        if not (documents := _json_objects(source)):
+            raise InputError("no buildings: the file is empty")
+        kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
+        if kinds <= _GEOJSON:
+            return read_geojson(documents, settings)
+        if not kinds <= {"CityJSON", "CityJSONFeature"}:
+            raise other_json(documents[0])
+    for name in ("height_key", "height_unit", "id_key"):
+        if getattr(settings, name) and (name, settings.height_unit) != ("height_unit", "m"):
+            raise InputError(f"task.{name} applies only to GeoJSON")
+    if isinstance(source, str):
+        return read_cityjson(documents, settings.default_height)
     if isinstance(source, dict):
         from volery.sites.buildings.wall_list import read_wall_list
 
         return read_wall_list(source)
-    documents = _json_objects(source)
-    kinds = {str(document.get("type")) if isinstance(document, dict) else "" for document in documents}
-    if kinds and kinds <= {"CityJSON", "CityJSONFeature"}:
-        return read_cityjson(documents, settings.default_height)
-    if kinds and kinds <= {*_GEOJSON, "Point", "LineString"}:
-        return read_geojson(documents, settings.default_height)
-    raise InputError(
-        "its `type` is neither CityJSON nor GeoJSON" if documents else "no buildings: the file is empty"
-    )
+    from volery.sites.buildings.ifc import read_ifc
+
+    return read_ifc(source)
 
 
 def _json_objects(text: str) -> list[Any]:
@@ -114,7 +135,7 @@ def _json_objects(text: str) -> list[Any]:
     documents: list[Any] = []
     while (gap := _GAP.match(text, at)) and gap.end() < len(text):
         if not documents and text[gap.end()] not in "{[":
-            raise InputError("not a building file: give CityJSON, CityJSONSeq, GeoJSON, .ifc or .toml")
+            raise InputError(f"not a building file: give {READ}")
         try:
             document, at = decoder.raw_decode(text, gap.end())
         except json.JSONDecodeError as error:
@@ -139,13 +160,14 @@ def _picked(bodies: Sequence[SiteBody], ids: Sequence[str]) -> np.ndarray:
 
 
 def _frame(
-    contents: Contents, picked: np.ndarray, *, whole: bool
+    contents: Contents, picked: np.ndarray, ids: Sequence[str]
 ) -> tuple[tuple[float, float, float], Frame]:
     """The site's origin on the file's map, and the way from the file's coordinates to the site's."""
     points = np.concatenate([body.points for body in compress(contents.bodies, picked)])
     origin = points.min(axis=0) * (not contents.keeps_origin)
-    if whole and contents.corner is not None:
-        origin = contents.corner
+    if corners := [corner for names, corner in contents.corners if not ids or not set(names).isdisjoint(ids)]:
+        offsets = map_frame(contents.crs, origin, points).to_site(np.array(corners))
+        origin = np.min([origin, *compress(corners, np.abs(offsets).max(axis=1) < WIDEST_BUILDING)], axis=0)
     if contents.placement is None:
         return tuple(origin.tolist()), map_frame(contents.crs, origin, points)
     frame = model_frame(contents.crs, origin, contents.placement)
@@ -166,12 +188,18 @@ def _moved(bodies: Sequence[SiteBody], frame: Frame) -> tuple[list[SiteBody], Fl
 
 def _check_extent(cleaned: Sequence[SiteBody], bounds: Floats, crs: str | None) -> None:
     with np.errstate(invalid="ignore"):
-        widths = (bounds[:, 3:] - bounds[:, :3]).max(axis=1)
+        sizes = bounds[:, 3:] - bounds[:, :3]
         distances = np.abs(bounds - bounds[0]).max(axis=1)
-    for body in compress(cleaned, ~(widths < WIDEST_BUILDING)):
+    for body in compress(cleaned, ~(sizes[:, :2].max(axis=1) < WIDEST_BUILDING)):
         unit = f"in the units of {crs}" if crs else "in metres"
         raise InputError(
             f"{body.names[0]!r} is over {WIDEST_BUILDING / 1000:g} km across; are its coordinates {unit}?"
+        )
+    for body in compress(cleaned, ~(sizes[:, 2] < TALLEST_BUILDING)):
+        low, high = np.sort(body.points[:, 2])[[0, -1]]
+        raise InputError(
+            f"{body.names[0]!r} reaches from a height of {low:,.1f} to {high:,.1f}, which no building does; "
+            "does one of them stand for no data?"
         )
     for body in compress(cleaned, ~(distances < WIDEST_SITE)):
         pair = some([cleaned[0].names[0], body.names[0]])
@@ -194,10 +222,11 @@ def _built(
     known = np.flatnonzero(np.isfinite(bounds).all(axis=1))
     (found, _), gaps = cleaned.query_nearest(boxes[known], return_distance=True, all_matches=False)
     distances[known[found]] = gaps
-    return [
+    built = [
         body.building(with_walls=picked is not None and picked[n])
         if distances[n] <= near
         else Building(body.names[0], bounds[n, 2], [], [Block(boxes[n], -np.inf, bounds[n, 5])])
         for n, body in enumerate(bodies)
         if distances[n] < WIDEST_SITE
     ]
+    return [building for building in built if building.blocks or building.walls]

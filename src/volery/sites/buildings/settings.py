@@ -1,6 +1,6 @@
 """The settings that say how a building file is read."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -20,6 +20,16 @@ class FileSettings(Settings):
     """The GeoJSON property that holds a building's id. If left out, a well-known one."""
     bases_axes: Literal["site", "file"] = "site"
     """What `bases` are measured along: true east and north, or the file's own map grid or model axes."""
+
+    @classmethod
+    def from_format_1(cls, tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """There, bases lie along the file's own axes, and a height is in metres whatever the map's unit."""
+        return [
+            table
+            | ({"bases_axes": "file"} if table.get("bases") else {})
+            | ({"height_unit": "m"} if table.get("site") else {})
+            for table in super().from_format_1(tables)
+        ]
 
     def file_settings(self) -> "FileSettings":
         """These settings alone, without those that a subclass adds."""

@@ -1,15 +1,27 @@
 """A plain TOML list of walls."""
 
 from collections import defaultdict
+from itertools import compress
 from typing import Annotated, Any, Self
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, model_validator
 
 from volery.sites.buildings.faces import Faces, Kind
 from volery.sites.buildings.heights import TALLEST
-from volery.sites.buildings.model import FURTHEST, Block, Contents, Floats, lattices, polygons_in
+from volery.sites.buildings.model import (
+    FURTHEST,
+    NOTHING,
+    Block,
+    Contents,
+    Floats,
+    Indices,
+    lattices,
+    polygons_in,
+    some,
+)
 from volery.sites.buildings.shell import Shell
 from volery.support.limits import MAX_CELLS
 from volery.support.settings import Settings
@@ -17,7 +29,10 @@ from volery.support.validation import validated
 
 JOINT = 0.01
 """Walls whose ends agree to this many m are joined."""
+WIDEST_GAP = 0.05
+"""Walls close a ring across a gap of up to this share of the ring's length."""
 
+Shapes = NDArray[np.object_]
 Coordinate = Annotated[float, Field(gt=-FURTHEST, lt=FURTHEST)]
 Length = Annotated[float, Field(gt=0, lt=FURTHEST)]
 Count = Annotated[int, Field(ge=1)]
@@ -112,21 +127,91 @@ def read_wall_list(table: dict[str, Any]) -> Contents:
     buildings = defaultdict(list)
     for wall in validated(WallList, table).walls:
         buildings[wall.building.strip().casefold()].append(wall)
-    return Contents([_body(members) for members in buildings.values()], keeps_origin=True)
+    contents = Contents([], keeps_origin=True)
+    everyone = shapely.STRtree(_lines([wall for members in buildings.values() for wall in members]))
+    owners = np.repeat(np.arange(len(buildings)), [len(members) for members in buildings.values()])
+    free = []
+    for number, walls in enumerate(buildings.values()):
+        near = np.unique(everyone.query(_ends(_lines(walls)), "dwithin", JOINT)[1])
+        interior, loose = _interior(walls, everyone.geometries[near[owners[near] != number]])
+        faces = Faces.of([surface for wall in walls for surface in wall.surfaces()])
+        name, basement = walls[0].building.strip(), -min(wall.bottom for wall in walls)
+        contents.bodies.append(Shell((name,), faces, basement=basement, interior=interior))
+        free += [name] if loose else []
+    if free:
+        contents.notes.append(f"some walls close no ring, and are cleaned on their right only: {some(free)}")
+    return contents
 
 
-def _body(walls: list[ListedWall]) -> Shell:
-    """Walls that start at one height and close a ring hold a solid block; a ring inside is a courtyard."""
-    interior = []
+def _interior(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], list[ListedWall]]:
+    """The solid blocks inside rings of walls, and the walls that are in no ring. A ring in a ring is a courtyard.
+
+    Rings are found from the lowest `bottom` up. Walls left over may close one with walls that start higher,
+    such as over a gateway, or with the `neighbours`' walls that they end at.
+    """
+    blocks: list[Block] = []
+    loose: list[ListedWall] = []
     for bottom in sorted({wall.bottom for wall in walls}):
-        storey = [wall for wall in walls if wall.bottom == bottom]
-        lines = shapely.linestrings([(wall.start, wall.end) for wall in storey])
-        tops = np.array([wall.ridge or wall.height for wall in storey])
-        ends = shapely.multipoints(shapely.get_coordinates(lines))
-        joined = shapely.union_all(shapely.snap(lines, shapely.set_precision(ends, JOINT), JOINT))
-        for plan in polygons_in(shapely.build_area(joined)):
-            interior.append(Block(plan, bottom or -np.inf, tops[shapely.dwithin(lines, plan, JOINT)].max()))
-    faces = Faces.of([surface for wall in walls for surface in wall.surfaces()])
-    return Shell(
-        (walls[0].building.strip(),), faces, basement=-min(wall.bottom for wall in walls), interior=interior
-    )
+        found, rest = _closed([wall for wall in walls if wall.bottom == bottom], neighbours[:0])
+        more, loose = _closed(loose + rest, neighbours)
+        blocks += found + more
+    return blocks, loose
+
+
+def _closed(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], list[ListedWall]]:
+    """The blocks that these walls enclose, and the walls that touch none."""
+    if not walls:
+        return [], []
+    own = _lines(walls)
+    leaned_on = neighbours[shapely.dwithin(neighbours, shapely.multipoints(_loose_ends(own)[0]), JOINT)]
+    lines = np.concatenate([own, leaned_on])
+    bridges = _bridges(lines)
+    rooms = np.array([room for group in _rooms(lines, bridges) for room in group], object)
+    bridge, room = shapely.STRtree(rooms).query(shapely.centroid(bridges), "dwithin", 2 * JOINT)
+    narrow = shapely.length(bridges[bridge]) <= WIDEST_GAP * shapely.length(rooms[room])
+    solid = NOTHING
+    for group in _rooms(lines, bridges[bridge[narrow]]):
+        grown = shapely.union_all(shapely.buffer(group, 2 * JOINT, join_style="mitre"))
+        solid ^= grown.buffer(-JOINT, join_style="mitre")
+    blocks, used = [], np.zeros(len(walls), bool)
+    for plan in polygons_in(solid):
+        round_it = shapely.dwithin(shapely.centroid(own), plan, 2 * JOINT)
+        if members := list(compress(walls, round_it)):
+            bottom, top = (
+                min(wall.bottom for wall in members),
+                max(wall.ridge or wall.height for wall in members),
+            )
+            blocks.append(Block(plan, bottom or -np.inf, top))
+        used |= round_it
+    return blocks, list(compress(walls, ~used))
+
+
+def _lines(walls: list[ListedWall]) -> Shapes:
+    return shapely.linestrings(np.reshape([(wall.start, wall.end) for wall in walls], (-1, 2, 2)))
+
+
+def _ends(lines: Shapes) -> Shapes:
+    return shapely.points(shapely.get_coordinates(lines))
+
+
+def _loose_ends(lines: Shapes) -> tuple[Shapes, Indices]:
+    """The ends that no other line touches, and the line of each."""
+    ends = _ends(lines)
+    touched = np.bincount(shapely.STRtree(lines).query(ends, "dwithin", JOINT)[0], minlength=len(ends))
+    return ends[touched < 2], np.flatnonzero(touched < 2) // 2
+
+
+def _bridges(lines: Shapes) -> Shapes:
+    """From each loose end to the nearest line that does not already meet its own."""
+    bridges = []
+    for end, number in zip(*_loose_ends(lines), strict=True):
+        others = lines[~shapely.dwithin(lines, lines[number], JOINT)]
+        if len(others):
+            bridges.append(shapely.shortest_line(end, others[shapely.distance(others, end).argmin()]))
+    return np.array(bridges, object)
+
+
+def _rooms(*lines: Shapes) -> list[Shapes]:
+    """For each connected set of lines, the areas that it encloses, less `JOINT` all round."""
+    traces = polygons_in(shapely.union_all(shapely.buffer(np.concatenate(lines), JOINT, cap_style="square")))
+    return [shapely.polygons(shapely.get_rings(trace)[1:]) for trace in traces if trace.interiors]

@@ -15,8 +15,8 @@ from matplotlib.path import Path as Outline
 from shapely import Geometry, affinity
 
 from volery.reporting.colours import INK, PALETTE, RULE
-from volery.reporting.earlier import check_replaces_our_own
 from volery.reporting.figures import METADATA, styled
+from volery.reporting.overwriting import overwriting
 from volery.sites.buildings.model import Floats, Wall, polygons_in, wall_bounds
 from volery.sites.model import Site
 from volery.support.files import replacing
@@ -27,10 +27,12 @@ COLOURS = {
     "glass": SKY,
     "not_selected": "#ffffff",
     "party_wall": "#7d7d7d",
+    "underground": "#8c6d46",
     "too_low": ORANGE,
     "no_room": RED,
     "beyond_reach": PINK,
 }
+NO_LANDING = "#dfe9f2"
 MOST_WALLS = 300
 """Of more walls than this, only the largest are unrolled."""
 MOST_LABELS = 40
@@ -39,8 +41,7 @@ MOST_LABELS = 40
 @styled()
 def draw_site(site: Site, path: Path) -> None:
     """Write the drawing in the format that the path's suffix names."""
-    check_replaces_our_own(path)
-    walls = [wall for building in site.estate.buildings for wall in building.walls]
+    walls = [wall for building in site.geometry.buildings for wall in building.walls]
     bounds = wall_bounds(walls)
     sizes = bounds[:, 2:] - bounds[:, :2]
     shown = np.sort(np.argsort(-sizes.prod(axis=1), kind="stable")[:MOST_WALLS])
@@ -56,27 +57,29 @@ def draw_site(site: Site, path: Path) -> None:
     unrolled.set_title(f"Walls, seen from outside{part}")
 
     gross, cleanable = site.wall_area + site.glass_area, site.cleanable_area + site.cleanable_glass_area
-    title = (
-        f"{Path(site.estate.name).name}: {cleanable:,.0f} of {gross:,.0f} m\N{SUPERSCRIPT TWO} can be cleaned"
-    )
+    title = f"{Path(site.geometry.name).name}: {cleanable:,.0f} of {gross:,.0f} m\N{SUPERSCRIPT TWO} can be cleaned"
     figure.suptitle(title, fontweight="bold")
     keys = [
         Patch(facecolor=COLOURS[kind], edgecolor=INK, linewidth=0.5, label=kind.replace("_", " "))
         for kind in used
     ]
     base = Line2D([], [], color=GREEN, marker="o", linestyle="", label="base")
+    if site.geometry.no_landing:
+        keys.append(Patch(facecolor=NO_LANDING, label="road, rail or water"))
     figure.legend(handles=[*keys, base], loc="outside lower center", ncols=len(keys) + 1, frameon=False)
-    with replacing(path) as scratch:
+    with overwriting(path), replacing(path) as scratch:
         figure.savefig(scratch, dpi=130, metadata=METADATA[path.suffix.lower()[1:]])
 
 
 def _plan(axes: Axes, site: Site, walls: Sequence[Wall], bounds: Floats, numbered: np.ndarray) -> None:
     plans: dict[tuple[str, bool], list[Geometry]] = defaultdict(list)
-    for building in site.estate.buildings:
+    for building in site.geometry.buildings:
         plans[building.id, bool(building.walls)] += [block.outline for block in building.blocks]
     merged = {
         key: shapely.union_all(shapely.buffer(parts, 0.01, quad_segs=1)) for key, parts in plans.items()
     }
+    barred = [block.outline for area in site.geometry.no_landing for block in area.blocks]
+    _fill(axes, barred, NO_LANDING, NO_LANDING)
     for cleaned, colour in ((False, RULE), (True, COLOURS["wall"])):
         _fill(axes, [plan for (_, walled), plan in merged.items() if walled == cleaned], colour, "#aaaaaa")
     origins, frames = (
