@@ -57,7 +57,7 @@ def chosen_simulator(
         raise InputError(f"--device: {device!r} is unknown. {suggestion(device, _DEVICES)}")
     for task in (task for task in tasks if device == "cuda" and not task.runs_on_gpu):
         raise InputError(f"--device cuda: the task {task.name!r} runs only on the CPU; try --cluster instead")
-    # All that flies happens in here, so this is where a fault in the user's own code gets its line.
+    # Every flight happens inside this block, so an exception in the user's code is given its line here.
     with explained():
         if simulator != "builtin":
             from volery.deploy.physics.simulator import PhysicsSimulator

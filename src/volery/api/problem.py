@@ -49,7 +49,7 @@ class Problem:
         self._least_scored: Any = np.inf
         self._most_scored: Any = -np.inf
         self._open = ExitStack()
-        # At the latest as Python exits, while the modules that closing needs are still whole.
+        # Closes the cluster when this object goes, or as Python begins to exit, before it unloads the modules.
         weakref.finalize(self, self._open.close)
         self._simulator = self._open.enter_context(
             chosen_simulator([self.task], threads=threads, device=device, cluster=cluster)

@@ -50,7 +50,7 @@ app.command()(ros.ros)
 
 
 def main() -> None:
-    # Importing and compiling make many objects that last, and by default a tenth of their time goes on sifting them.
+    # Importing and compiling make many lasting objects, and would spend a tenth of their time collecting garbage.
     gc.set_threshold(100_000)
     sys.stderr = sys.stderr or io.StringIO()
     if sys.stdout is None:

@@ -65,7 +65,7 @@ class Checkpoint:
     history: Log = field(default_factory=Log)
     evaluations: Log = field(default_factory=Log)
     origin: dict[str, str] = field(default_factory=dict)
-    """The experiment's text and a digest of each input, by file name, since the folder's own may get edited."""
+    """The experiment's text and a digest of each input, by name. A resume checks these, as the folder may be edited."""
 
     def save(self, path: Path) -> None:
         groups: dict[str, dict[str, Any]] = {
@@ -77,18 +77,24 @@ class Checkpoint:
             "evaluations": self.evaluations.columns(),
             "origin": self.origin,
         }
+        arrays: dict[str, Any] = {
+            f"{group}/{name}": np.asarray(value)
+            for group, values in groups.items()
+            for name, value in values.items()
+        }
+        for name in (name for name, array in arrays.items() if array.dtype.hasobject):
+            raise InputError(
+                f"search: {name} should be an array of numbers, so that a checkpoint can hold it"
+            )
         with replacing(path) as scratch, scratch.open("wb") as file:
-            arrays = {
-                f"{group}/{name}": array for group, arrays in groups.items() for name, array in arrays.items()
-            }
-            np.savez(file, allow_pickle=False, **arrays)
+            np.savez(file, **arrays)
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
         with naming(path):
             try:
                 with np.load(path) as file:
-                    arrays = {tuple(key.split("/", 1)): file[key] for key in file.files}
+                    arrays = {key.partition("/")[::2]: file[key] for key in file.files}
 
                 def group(wanted: str) -> Columns:
                     return {name: array for (kind, name), array in arrays.items() if kind == wanted}

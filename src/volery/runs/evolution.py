@@ -25,7 +25,7 @@ from volery.support.errors import InputError
 
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_PER_CHECKPOINT = 50
-"""A checkpoint also waits for this many times as long as the last took to write."""
+"""The time between checkpoints is also at least this many times the time that the last took to write."""
 _GENERATION, _STAGE_START = range(2)
 
 
@@ -59,7 +59,7 @@ def optimiser_of(stage: Stage) -> Optimiser:
 
 
 class Evolution:
-    """Every random number follows from the seed and the generation, so a resumed run repeats the whole one."""
+    """Every random number follows from the seed and the generation, so a resumed run equals an unbroken one."""
 
     def __init__(
         self,

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 
 def standing(scores: NDArray[np.float64]) -> NDArray[np.float64]:
-    """A number for each row of `scores`, higher for a better front and, within it, for more room."""
+    """A number for each row of `scores`, higher for a better front and, within it, a larger crowding distance."""
     if scores.shape[1] == 1:
         return scores[:, 0]
     import moocore
@@ -15,16 +15,16 @@ def standing(scores: NDArray[np.float64]) -> NDArray[np.float64]:
     fronts = moocore.pareto_rank(scores[valid], maximise=True) if len(valid) else valid
     for front in np.unique(fronts):
         members = valid[fronts == front]
-        # This maps any room, infinite included, below the step of 2 between fronts.
+        # arctan keeps even an infinite distance below 2, the step between fronts.
         merit[members] = np.arctan(_crowding_distance(scores[members])) - 2 * front
     return merit
 
 
 def _crowding_distance(front: NDArray[np.float64]) -> NDArray[np.float64]:
-    room = np.zeros(len(front))
+    distance = np.zeros(len(front))
     for values in front.T:
         order = np.argsort(values, kind="stable")
         if span := np.ptp(values):
-            room[order[1:-1]] += (values[order[2:]] - values[order[:-2]]) / span
-        room[order[[0, -1]]] = np.inf
-    return room
+            distance[order[1:-1]] += (values[order[2:]] - values[order[:-2]]) / span
+        distance[order[[0, -1]]] = np.inf
+    return distance

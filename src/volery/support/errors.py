@@ -19,7 +19,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
-    """Its command names this Python, whose pip knows Volery's extras however Volery was installed."""
+    """The error for an extra that is not installed. Its command uses the running Python, so it reaches this Volery."""
     command = f'{shlex.quote(sys.executable)} -m pip install "volery[{extra}]"'
     return InputError(f'{feature} needs the extra "{extra}". To add it: {command}')
 

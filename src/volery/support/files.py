@@ -76,7 +76,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Begin to write, and give up, before work whose result would otherwise be lost."""
+    """Try a write and undo it, so that long work is refused before its result could be lost."""
 
     class GivenUpError(Exception): ...
 

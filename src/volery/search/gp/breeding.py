@@ -153,7 +153,7 @@ def _grow(grammar: Grammar, piece: Row, kind: int, room: int) -> int:
             if grammar.result[primitive] == wanted and grammar.fewest_under[tables + primitive] <= most:
                 weight = grammar.weight[primitive]
                 if branching and grammar.arity[primitive] == 0:
-                    weight *= 1e-12  # Only if no function fits.
+                    weight *= 1e-12  # So a terminal is drawn only if no function fits.
                 total += weight
                 if uniform(grammar) * total < weight:
                     chosen = primitive
@@ -243,7 +243,7 @@ def _joint(grammar: Grammar, kind: int) -> int:
 
 @jit(allocates=False)
 def _join(grammar: Grammar, parent: Row, donor: Row, piece: Row, out: Row, at: int) -> int:
-    """As `_vary`: both parents whole, under a new root whose other arguments are grown."""
+    """Like `_vary`, for a child that holds both parents whole, under a root whose other arguments are new."""
     zero = at - at
     kind = zero + grammar.result[_primitive(parent, length(parent) - 1)]
     root, room = _joint(grammar, kind), grammar.max_nodes - length(parent) - length(donor) - 1
@@ -268,10 +268,10 @@ def _join(grammar: Grammar, parent: Row, donor: Row, piece: Row, out: Row, at: i
 
 @jit(allocates=False)
 def _vary(grammar: Grammar, operator: int, parent: Row, donor: Row, piece: Row, out: Row, at: int) -> int:
-    """Draw one child into `out[at:]`. Return where it ends, or 0 if it will not do."""
+    """Draw one child into `out[at:]`. Return where it ends, or 0 if it breaks a limit or a rule."""
     if operator == Operator.JOIN:
         return _join(grammar, parent, donor, piece, out, at)
-    size, zero = length(parent), at - at  # A literal 0 would compile each callee once more.
+    size, zero = length(parent), at - at  # Numba would compile each callee again for a literal 0.
     start, stop = zero, size
     source, first, last = piece, len(piece) - 1, len(piece)
     if operator == Operator.POINT or operator == Operator.CONSTANT:
@@ -321,7 +321,7 @@ def breed(grammar: Grammar, genomes: Row, plan: NDArray[np.int64], piece: Row, o
         operator, parent, donor = plan[child, 0], genomes[plan[child, 1]], genomes[plan[child, 2]]
         end = 0
         for draw in range(0 if operator == Operator.COPY else 2 * _DRAWS):
-            # An operator may have nothing to work on, such as a constant; a new subtree nearly always has.
+            # An operator can fail, as constant mutation does without a constant. A new subtree hardly ever does.
             end = _vary(
                 grammar, operator if draw < _DRAWS else Operator.SUBTREE.value, parent, donor, piece, out, at
             )

@@ -111,7 +111,7 @@ class GeneticProgramming(Search[ProgramSpace]):
         }
 
     def _winners(self, ranking: NDArray[np.int64], rng: np.random.Generator) -> NDArray[np.int64]:
-        """Two for each child. The worst of k uniform draws is one draw to the power 1 / k."""
+        """Two tournament winners for each child. The largest of k uniform draws is one draw to the power 1 / k."""
         from_last = rng.random((self.population, 2)) ** (1 / self.tournament) * len(ranking)
         return ranking[::-1].take(from_last.astype(np.int64), mode="clip")
 

@@ -90,7 +90,7 @@ def constant(node: int) -> float:
 @jit(allocates=False)
 def load(machine: Machine, genome: NDArray[np.int32]) -> None:
     """Make a legal genome the machine's program."""
-    # Backwards through postfix, each node is met just before the one that runs ahead of it.
+    # Reading the postfix backwards meets each node after its parent, and after the node that runs next.
     unfilled = machine.unfilled
     unfilled[0] = 0
     top = 1

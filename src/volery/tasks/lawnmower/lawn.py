@@ -21,7 +21,7 @@ _SUM = _joined(_ahead[:, None] + _ahead, _left[:, None] + _left)
 # (ahead, left) as (east, north), for a mower that faces north, west, south and east.
 _TURNED = _joined(np.array([-_left, -_ahead, _left, _ahead]), np.array([_ahead, -_left, -_ahead, _left]))
 
-# What each primitive does is a table, since no branch can be predicted in a program that runs once.
+# A table stands in for branches on the primitive, which the processor cannot predict in a program that runs once.
 _ALL, _ONE_AHEAD = SQUARES - 1, SIDE
 _TURNS, _MOVES, _FIXED_JUMP, _JUMPS_BY_FIRST, _GIVES_FIRST, _GIVES_SECOND = range(6)
 _RULES = np.array(
