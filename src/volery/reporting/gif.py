@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
 from volery.reporting.colours import INK, colour
-from volery.reporting.shots import SIZE, PlanShots, SiteShots
+from volery.reporting.frames import SIZE, PlanView, SiteView
 from volery.support.files import replacing
 from volery.tasks.film import Film
 from volery.tasks.pictures import spread_over
@@ -20,14 +20,14 @@ _PALETTE_FRAMES = 8
 
 
 def write_gif(path: Path, film: Film) -> None:
-    shots = SiteShots(film, film.scenery) if film.scenery else PlanShots(film)
+    view = SiteView(film, film.scenery) if film.scenery else PlanView(film)
     times, font = film.trace.times, ImageFont.load_default(13)
     frames = []
     for moment in np.unique(np.linspace(0, len(times) - 1, _FRAMES).round().astype(int)):
-        frames.append(shots.shot(moment))
+        frames.append(view.frame(moment))
         pen = ImageDraw.Draw(frames[-1])
         pen.text((10, 8), f"{times[moment]:,.{int(times[-1] < 20)}f} s", INK, font)
-        metres, pixels = shots.ruler
+        metres, pixels = view.scale_bar()
         pen.line([(10, SIZE[1] - 10), (10 + pixels, SIZE[1] - 10)], INK, 2)
         pen.text((10, SIZE[1] - 14), f"{metres:g} m", INK, font, "ls")
     # With one palette and no dithering, what stands still is stored only once.

@@ -12,6 +12,7 @@ import numpy as np
 
 from volery.runs.checkpoint import Checkpoint, Columns
 from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
+from volery.runs.evolution import optimiser_of
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
 from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
 from volery.runs.plugins import names_code
@@ -174,7 +175,7 @@ def _best_so_far(path: Path, experiment: Experiment, done: int) -> Candidate:
         raise InputError(f"{path / HISTORY_FILE}: is damaged (it ends early, at generation {done:,})")
     try:
         stage = experiment.stages[checkpoint.stage]
-        genome = stage.search.best(stage.training.space(), checkpoint.state, 1)[0]
+        genome = optimiser_of(stage).best(checkpoint.state, 1)[0]
         stage.task.space().decode(stage.task.space().encode(genome))
     except (LookupError, ValueError) as error:
         raise InputError(f"{path / CHECKPOINT_FILE}: does not fit {EXPERIMENT_FILE} ({error})") from None

@@ -35,7 +35,7 @@ class FacadeIllustrator(Illustrator[Facade]):
             cleanings = _observed(replay, trace, self.task.clean_time)
         # A scenario may have bases of its own, which the site does not know.
         bases = np.unique(replay.journal["origin"][replay.journal["state"] == State.AT_BASE], axis=0)
-        names = [f"drone {n}" for n in range(replay.drones)]
+        names = [self.name(n) for n in range(replay.drones)]
         dirt, batteries = trace.columns["dirt"][:, 0], trace.columns["battery"]
         return Film(
             trace=trace,
@@ -44,7 +44,7 @@ class FacadeIllustrator(Illustrator[Facade]):
             batteries=batteries,
             activities=trace.columns["state"],
             activity_names=[state.name.lower().replace("_", " ") for state in State],
-            scenery=scenery_of(replay.site, bases, self.task.cell_size, replay.dirt, cleanings),
+            scenery=scenery_of(replay.site, bases, self.task, replay.dirt, cleanings),
             curves=[
                 Curves(
                     name="dirt",

@@ -11,6 +11,7 @@ from shapely import Geometry
 from volery.sites.buildings.model import Block, Floats, polygons_in, wall_axes
 from volery.sites.grid import Grid
 from volery.sites.model import Cells, Site
+from volery.tasks.facade.settings import CleaningJob
 from volery.tasks.film import Cleanings, Face, Material, Scenery
 
 _LEVEL = np.eye(3)[:2]
@@ -19,8 +20,11 @@ _BEHIND_WALLS = 0.15
 _DIRECTIONS = 24
 
 
-def scenery_of(site: Site, pads: Floats, cell_size: float, dirt: Floats, cleanings: Cleanings) -> Scenery:
+def scenery_of(site: Site, pads: Floats, job: CleaningJob, dirt: Floats, cleanings: Cleanings) -> Scenery:
     """`dirt` and `cleanings` number the site's cells; the scenery numbers every square of every wall."""
+    cell_size = job.cell_size
+    # A square may hold both wall and glass, and only the one that is cleaned shows its dirt.
+    spared = {"walls": Material.GLASS, "glass": Material.WALL}.get(job.surfaces)
     cleaned = [building for building in site.geometry.buildings if building.walls]
     grid = Grid.over([wall for building in cleaned for wall in building.walls], cell_size)
     counts = grid.shape.prod(axis=1)
@@ -45,7 +49,11 @@ def scenery_of(site: Site, pads: Floats, cell_size: float, dirt: Floats, cleanin
         *(face for b in cleaned for block in b.blocks for face in _prism(block, b.ground)),
         *(
             Face(
-                material, origins[n], grid.axes[n, :2], _rings(shape, grid.corner[n]), (firsts[n], *shape_of)
+                material,
+                origins[n],
+                grid.axes[n, :2],
+                _rings(shape, grid.corner[n]),
+                (0, 0, 0) if material == spared else (firsts[n], *shape_of),
             )
             for n, (wall, shape_of) in enumerate(zip(grid.walls, grid.shape.tolist(), strict=True))
             for material, shape in ((Material.WALL, wall.opaque), (Material.GLASS, wall.glass))
