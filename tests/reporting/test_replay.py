@@ -131,7 +131,7 @@ def test_the_mouse_scrubs_on_the_bar_and_on_the_curves(visit, follow):
     page = visit(follow[0])
     for target in (".scrub", ".curves canvas"):
         scrub(page, 0)
-        page.locator(target).click()
+        page.locator(target).first.click()
         settle(page)
         assert clock(page) == pytest.approx(15, abs=1)
 
