@@ -28,6 +28,7 @@ from volery.runs import layers
 from volery.runs.cluster import worker
 from volery.runs.cluster.connection import LOCAL, patience
 from volery.runs.experiment import table_of
+from volery.runs.plugins import module_digest
 from volery.search.base import Genomes
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Scores, Task, Trace
@@ -111,7 +112,8 @@ class ClusterSimulator:
             files = {
                 key: self._file(path) for key, path in layers.files_named("task", table, type(task)).items()
             }
-            described = json.dumps({"task": table, "files": [digest for digest, _ in files.values()]})
+            digests = [digest for digest, _ in files.values()]
+            described = json.dumps({"task": table, "files": digests, "module": module_digest(task.name)})
             self._parcels[id(task)] = _Parcel(
                 task, described, {key: sent for key, (_, sent) in files.items()}
             )

@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from volery.engine.compute import Compute
 from volery.runs import layers
 from volery.runs.experiment import section_of
+from volery.runs.plugins import module_digest
 from volery.runs.simulator import check_device
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Scores, Task
@@ -86,8 +87,12 @@ def _task(described: str, files: Files) -> Task:
         for setting, path in paths.items():
             path.parent.mkdir()
             path.write_bytes(files[setting][1])
-        table = layers.with_files("task", json.loads(described)["task"], paths)
-        _tasks[described] = section_of("task", table), folder
+        sent = json.loads(described)
+        task = section_of("task", layers.with_files("task", sent["task"], paths))
+        # An installed module is not sent, and another version of it would score differently.
+        if module_digest(task.name) != sent["module"]:
+            raise InputError(f"has another version of {task.name}. Install the same one, and restart it")
+        _tasks[described] = task, folder
         if len(_tasks) > _MOST_TASKS_KEPT:
             _tasks.pop(next(iter(_tasks)))[1].cleanup()
     return _tasks[described][0]

@@ -1,1 +1,0 @@
-from volery.reporting.tables import TextTable as Sheet  # noqa: F401
