@@ -1,6 +1,7 @@
 """A plain TOML list of walls."""
 
 from collections import defaultdict
+from functools import reduce
 from itertools import compress
 from typing import Annotated, Any, Self
 
@@ -166,13 +167,10 @@ def _closed(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], l
     leaned_on = neighbours[shapely.dwithin(neighbours, shapely.multipoints(_loose_ends(own)[0]), JOINT)]
     lines = np.concatenate([own, leaned_on])
     bridges = _bridges(lines)
-    rooms = np.array([room for group in _rooms(lines, bridges) for room in group], object)
-    bridge, room = shapely.STRtree(rooms).query(shapely.centroid(bridges), "dwithin", 2 * JOINT)
-    narrow = shapely.length(bridges[bridge]) <= WIDEST_GAP * shapely.length(rooms[room])
-    solid = NOTHING
-    for group in _rooms(lines, bridges[bridge[narrow]]):
-        grown = shapely.union_all(shapely.buffer(group, 2 * JOINT, join_style="mitre"))
-        solid ^= grown.buffer(-JOINT, join_style="mitre")
+    rings = _enclosed(lines, bridges)
+    bridge, ring = shapely.STRtree(rings).query(shapely.centroid(bridges), "dwithin", 2 * JOINT)
+    narrow = shapely.length(bridges[bridge]) <= WIDEST_GAP * shapely.length(rings)[ring]
+    solid = reduce(shapely.symmetric_difference, _enclosed(lines, bridges[bridge[narrow]]), NOTHING)
     blocks, used = [], np.zeros(len(walls), bool)
     for plan in polygons_in(solid):
         round_it = shapely.dwithin(shapely.centroid(own), plan, 2 * JOINT)
@@ -208,10 +206,13 @@ def _bridges(lines: Shapes) -> Shapes:
         others = lines[~shapely.dwithin(lines, lines[number], JOINT)]
         if len(others):
             bridges.append(shapely.shortest_line(end, others[shapely.distance(others, end).argmin()]))
-    return np.array(bridges, object)
+    widest = WIDEST_GAP * shapely.length(lines).sum() / (1 - WIDEST_GAP)
+    return np.array([bridge for bridge in bridges if bridge.length <= widest], object)
 
 
-def _rooms(*lines: Shapes) -> list[Shapes]:
-    """For each connected set of lines, the areas that it encloses, less `JOINT` all round."""
+def _enclosed(*lines: Shapes) -> list[shapely.Geometry]:
+    """For each connected set of lines, the area that it encloses."""
     traces = polygons_in(shapely.union_all(shapely.buffer(np.concatenate(lines), JOINT, cap_style="square")))
-    return [shapely.polygons(shapely.get_rings(trace)[1:]) for trace in traces if trace.interiors]
+    rooms = [shapely.polygons(shapely.get_rings(trace)[1:]) for trace in traces if trace.interiors]
+    grown = [shapely.union_all(shapely.buffer(each, 2 * JOINT, join_style="mitre")) for each in rooms]
+    return [area.buffer(-JOINT, join_style="mitre") for area in grown]
