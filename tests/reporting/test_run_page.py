@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -179,3 +180,15 @@ def test_a_users_code_runs_only_when_its_experiment_is_named(tmp_path):
     volery.report(run, on=tmp_path / "formation.toml")
     assert figures(run) >= {"progress", "worst-tracks", "typical-spacing"}
     assert not (tmp_path / "ran").exists()
+
+
+def test_the_commands_run_when_the_experiment_flown_is_elsewhere(lawn, tmp_path, monkeypatch):
+    (file := tmp_path / "private/short.toml").parent.mkdir()
+    monkeypatch.chdir(lawn.parent)
+    for moves in (3, 4):
+        file.write_text(f'extends = "lawnmower"\ntask.moves = {moves}\n')
+        page = volery.report(lawn, on=file).read_text()
+        assert "private" not in page
+        command = shlex.split(re.search(r'class="command">volery (evaluate .*)</pre>', page)[1])
+        (result,) = json.loads(CliRunner().invoke(app, [*command, "--json"]).stdout)
+        assert result["metrics"]["moves"]["mean"] == moves

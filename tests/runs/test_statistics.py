@@ -44,3 +44,21 @@ def test_nan_is_the_worst_outcome():
 def test_no_two_purposes_share_a_scenario(seed, label):
     for purpose in Purpose:
         assert set(Scenarios.draw(purpose, seed, 50, label=label).keys >> 62) == {purpose}
+
+
+@given(st.lists(st.floats(0, 1), min_size=2, max_size=8), st.sampled_from([1, -1]))
+def test_an_interval_stays_in_the_range_that_is_declared_or_seen(shares, sign):
+    values, share = np.array(shares), Metric("", "lower", least=0, most=1)
+    declared, difference = summary(values, share), paired_difference(values, 1 - values, share)
+    assert 0 <= declared.low <= declared.mean <= declared.high <= 1
+    assert -1 <= difference.low <= difference.high <= 1
+    undeclared = summary(sign * values, COST)
+    assert all(end is None or sign * end >= 0 for end in (undeclared.low, undeclared.high))
+
+
+def test_an_end_is_put_at_zero_only_where_the_trials_show_the_sign():
+    assert summary(np.array([0.0, 0, 0, 46]), COST).low is None
+    assert summary(np.array([0.0, 0, 0, 0, 0, 46]), COST).low == 0
+    # The hardest case for it: a signed metric whose mean is just under zero.
+    found = [summary(row, COST) for row in np.random.default_rng(0).normal(-1e-9, size=(2000, 6))]
+    assert np.mean([s.low <= -1e-9 <= s.high for s in found]) > 0.92

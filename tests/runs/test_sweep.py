@@ -1,5 +1,6 @@
 import csv
 import math
+import re
 import shlex
 import signal
 import subprocess
@@ -207,3 +208,24 @@ def test_its_folder_repeats_a_lengthened_sweep_of_several_stages(tmp_path):
     again = ["sweep", f"{study.folder}/sweep.json", "--seeds=1", "--out", str(tmp_path / "b"), "--no-report"]
     assert CliRunner().invoke(app, again).exit_code == 0
     assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()
+
+
+def test_a_rank_test_that_cannot_be_clear_says_so(tmp_path):
+    shown = swept(tmp_path, grid={"task.moves": [2, 5, 100]})._repr_html_()
+    assert "unclear" not in shown
+    assert "With 3 pairs of settings that takes at least 5 seeds" in shown
+    assert "a tie as half a win" in shown
+
+
+def test_the_pages_command_repeats_a_sweep_whose_experiment_is_elsewhere(tmp_path, monkeypatch):
+    (file := tmp_path / "private/mine.toml").parent.mkdir()
+    file.write_text('extends = "lawnmower"\ntask.turns = 3\n')
+    study = volery.sweep(file, tmp_path / "runs/a", seeds=1, seed=5, grid=GRID, settings=SMALL)
+    page = (study.folder / "report.html").read_text()
+    assert "private" not in page
+    monkeypatch.chdir(tmp_path / "runs")
+    command = shlex.split(re.search(r'class="command">volery (.*)</pre>', page)[1])
+    assert CliRunner().invoke(app, [*command, "--no-report"]).exit_code == 0
+    assert outcome(tmp_path / "runs/a-again") == outcome(study.folder)
+    with pytest.raises(volery.InputError, match="has its own grid"):
+        volery.sweep("a/sweep.json", "b", seeds=1, settings={"task.moves": 7})
