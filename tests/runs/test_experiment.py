@@ -100,7 +100,7 @@ def test_another_algorithm_drops_the_settings_of_the_first():
         ("task.longest_gap=99999999999999999999", "longest_gap is too large a number"),
         ("task.duration=nan", "task.duration: should be a finite number"),
         ("task.duration=100001", "task.duration: should be less than or equal to 100000"),
-        ("task.stop_time=[9, 2]", r"stop_time should be \[least, most\]"),
+        ("task.stop_time=[9, 2]", r"stop_time: should be \[least, most\]"),
         ("task=3", "task: should be a table"),
         ("search.population=1000002", "search.population: should be less than or equal to 1000000"),
         ("search.objectives=['fitnes']", "search.objectives: .* Did you mean 'fitness'"),
@@ -122,7 +122,7 @@ def test_bad_settings_are_refused_before_anything_is_written(change, message, tm
     [
         (b"[task]\nname = follow", "mine.toml: not valid TOML.*line 2"),
         (b'extends = "folow"', "mine.toml: extends: .* Did you mean 'follow'"),
-        (b"format = 2", "mine.toml: format 2 needs a newer Volery"),
+        (b"format = 3", "mine.toml: format 3 needs a newer Volery"),
         (b"", "mine.toml: task: is missing"),
         ('extends = "follow"'.encode("utf-16"), "mine.toml: not UTF-8"),
         (b'extends = "follow"\n[[stages]]\nname = "a"\nshar = 2', "stages.1.shar: .* Did you mean 'share'"),

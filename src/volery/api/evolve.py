@@ -10,6 +10,7 @@ from volery.api.options import chosen_simulator
 from volery.api.report import closing_report
 from volery.reporting.notebook import Scores
 from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Candidate, controller_text
+from volery.runs.effects import check_experiments
 from volery.runs.evaluation import evaluated
 from volery.runs.evolution import Evolution, check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
@@ -62,6 +63,8 @@ def evolve(
     planned = Experiment.load(experiment, settings, seed)
     with naming(experiment):
         check_runnable(planned)
+    if not (resume and Path(str(out), EXPERIMENT_FILE).exists()):  # A run that has begun goes on as it is.
+        check_experiments([planned])
     with chosen_simulator(planned.tasks(), threads=threads, device=device, cluster=cluster) as simulator:
         with new_folder(planned.name) if out is None else nullcontext(Path(out)) as path:
             run = run_in(path, planned, simulator, resume, progress)

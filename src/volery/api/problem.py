@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.runs.controller import save_controller
+from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
 from volery.runs.layers import Overrides
 from volery.runs.metrics import chosen_metrics, metrics_of, scored
@@ -41,11 +42,13 @@ class Problem:
         device: str = "cpu",
         cluster: str | None = None,
     ) -> None:
-        self.task = Experiment.load(experiment, settings).stages[-1].task
+        planned = Experiment.load(experiment, settings)
+        self.task = planned.stages[-1].task
         self.space: Any = self.task.space()
         """For genomes of numbers, it has `size`, `low`, `high` and `start`."""
         self.metrics = metrics_of(self.task)
         """Each says whether "higher" or "lower" is `better`."""
+        check_experiments([planned], list(self.metrics))
         self._least_scored: Any = np.inf
         self._most_scored: Any = -np.inf
         self._open = ExitStack()

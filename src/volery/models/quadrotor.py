@@ -29,6 +29,7 @@ _CRAZYFLIE = {
     "torque_ratio": 0.006,
     "motor_lag": 0.07,
     "drag": (0.45, 0.42),
+    "max_airspeed": 5.0,
 }
 _WASHER = {
     "mass": 8.0,
@@ -40,6 +41,7 @@ _WASHER = {
     "torque_ratio": 0.025,
     "motor_lag": 0.06,
     "drag": (0.2, 0.25),
+    "max_airspeed": 12.0,
 }
 
 
@@ -113,6 +115,8 @@ class Airframe(Settings):
     """The time constant of a rotor's speed, s (ours)."""
     drag: tuple[float, float] = (0.35, 0.35)
     """Deceleration for each m/s of airspeed, in the rotors' plane and across it, 1/s (ours)."""
+    max_airspeed: float = Field(default=11.0, gt=0)
+    """The strongest wind that it can hold a place in, m/s (ours). The linear drag is too kind past it."""
 
     @model_validator(mode="before")
     @classmethod

@@ -19,16 +19,38 @@ class Radio(Settings):
     """The share of ranges that are too long."""
     outlier_excess: tuple[float, float] = (0.5, 1.5)
     """By how much an outlier is too long, at least and at most, m."""
+    radio_tick: float = Field(default=0.05, ge=0.001, le=10)
+    """The time in which the next four settings are counted, whatever the task's `dt`, s."""
     gap_rate: float = Field(default=0.0, ge=0, le=1)
-    """The chance, at each tick outside a gap in the messages, that one starts."""
+    """The chance, at each radio tick outside a gap in the messages, that one starts."""
     longest_gap: int = Field(default=9, ge=1)
-    """A gap lasts from 1 to this many ticks."""
+    """A gap lasts from 1 to this many radio ticks."""
     latency: int = Field(default=0, ge=0, le=200)
-    """Ticks by which messages and ranges are late."""
+    """Radio ticks by which messages and ranges are late."""
     range_every: int = Field(default=1, ge=1)
-    """One message in this many has a range."""
+    """Radio ticks from one range to the next. At 1, every message has one."""
     outage: float = Field(default=0.0, ge=0)
     """Seconds for which each link is silent, once in a trial."""
+
+    @classmethod
+    def from_format_1(cls, tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """It counted in the task's own ticks."""
+        return [
+            table | {"radio_tick": table["dt"]} if "dt" in table and cls._counts_ticks(tables) else table
+            for table in super().from_format_1(tables)
+        ]
+
+    @classmethod
+    def _counts_ticks(cls, tables: list[dict[str, Any]]) -> bool:
+        brought = [
+            options.get(str(table.get(choice)), {}) | table
+            for table in tables
+            for choice, options in cls.bundles.items()
+        ]
+        return any(
+            table.get("gap_rate") or table.get("latency") or table.get("range_every", 1) != 1
+            for table in brought or tables
+        )
 
     def connect(self, me: Agent, duration: float) -> None:
         me.range_bias = self.range_bias * me.normal("range_bias")
@@ -42,15 +64,17 @@ class Radio(Settings):
             chance, size = me.uniform("outlier", size=2).elements()
             least, most = self.outlier_excess
             measured += ca.if_else(chance < self.outlier_rate, least + (most - least) * size, 0)
-        if self.range_every > 1:
-            measured = ca.if_else(ca.fmod(me.tick, self.range_every) == 0, measured, math.nan)
-        late = me.delayed("radio", [measured, message], self.latency)
+        if self.range_every > 1 and (every := self._ticks(self.range_every, dt)) > 1:
+            measured = ca.if_else(ca.fmod(me.tick, every) == 0, measured, math.nan)
+        latency = self.latency and self._ticks(self.latency, dt)
+        late = me.delayed("radio", [measured, message], latency)
 
-        received: Any = me.tick >= self.latency if self.latency else 1
+        received: Any = me.tick >= latency if latency else 1
         if self.gap_rate:
+            gap_rate, longest_gap = self._gaps(dt)
             chance, size = me.uniform("gap", size=2).elements()
-            starts = ca.logic_and(me.gap_left <= 0, chance < self.gap_rate)
-            left = ca.if_else(starts, 1 + ca.floor(size * self.longest_gap), me.gap_left)
+            starts = ca.logic_and(me.gap_left <= 0, chance < gap_rate)
+            left = ca.if_else(starts, 1 + ca.floor(size * longest_gap), me.gap_left)
             received, me.gap_left = ca.logic_and(received, left <= 0), left - 1
         if self.outage:
             since = me.tick * dt - me.outage_start
@@ -58,3 +82,12 @@ class Radio(Settings):
         # What does not arrive is zero, so that no controller can read it by mistake.
         arrived = ca.if_else(received, late, 0)
         return received, arrived[0], arrived[1:]
+
+    def _ticks(self, radio_ticks: int, dt: float) -> int:
+        return round(radio_ticks * self.radio_tick / dt)
+
+    def _gaps(self, dt: float) -> tuple[float, int]:
+        """`gap_rate` and `longest_gap` in ticks of `dt`: the same share is lost, in gaps about as long."""
+        longest = max(self._ticks(self.longest_gap + 1, dt) - 1, 1)
+        lost, heard = self.gap_rate * (self.longest_gap + 1), (1 - self.gap_rate) * (longest + 1)
+        return lost / (lost + heard), longest

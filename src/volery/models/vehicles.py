@@ -1,6 +1,7 @@
 """Drones in level flight under an inner loop that tracks a velocity command."""
 
-from typing import Literal, Self
+from collections.abc import Collection
+from typing import ClassVar, Literal, Self
 
 import casadi as ca
 import numpy as np
@@ -28,6 +29,10 @@ class Vehicle(Settings):
     It flies by the agent's `command`, a velocity in the drone's own frame.
     """
 
+    in_outside_simulators: ClassVar = {"dynamics": "rigid-body"}
+    """The settings with which MuJoCo and Gazebo fly it."""
+    read_by_outside_simulators: ClassVar = ("airframe",)
+
     dynamics: Literal["first-order", "second-order", "rigid-body"] = "first-order"
     """The model of the inner loop: the thesis's equation 2 or 5.1, or a whole quadrotor and its autopilot."""
     max_speed: float = Field(default=0.6, gt=0, le=20)
@@ -51,6 +56,15 @@ class Vehicle(Settings):
             raise ValueError(f"lag should be at least {LEAST_LAG} s for a rigid body, which must tilt first")
         return self
 
+    def check_given(self, given: Collection[str]) -> None:
+        super().check_given(given)
+        touched = {key.partition(".")[0] for key in given} & {"dynamics", "wind", "airframe"}
+        if touched and self.dynamics == "rigid-body" and self.wind.usual_peak > self.airframe.max_airspeed:
+            raise InputError(
+                f"task.wind: with a gust it reaches {self.wind.usual_peak:.3g} m/s, in which this drone cannot hold "
+                f"its place: task.airframe.max_airspeed is {self.airframe.max_airspeed:g}"
+            )
+
     def hover(
         self, me: Agent, position: ca.SX, heading: ca.SX | float = 0.0, yaw_rate: ca.SX | float = 0.0
     ) -> None:
@@ -59,11 +73,12 @@ class Vehicle(Settings):
             raise InputError("a Vehicle flies level, so its position should be two numbers, east and north")
         me.position, me.heading, me.yaw_rate = position, heading, yaw_rate
         me.velocity = me.acceleration = me.command = ca.SX.zeros(2)
-        me.lag = self.lag * me.uniform("lag", 1 - self.lag_spread, 1 + self.lag_spread)
+        if self.dynamics != "second-order":
+            me.lag = self.lag * me.uniform("lag", 1 - self.lag_spread, 1 + self.lag_spread)
         if self.dynamics == "rigid-body":
             me.body = Body.level(ca.vertcat(me.position, FLIGHT_HEIGHT), me.heading, me.yaw_rate).packed()
             me.rotor_speeds, me.wanted_yaw_rate = [self.airframe.hover_speed] * 4, yaw_rate
-            me.expected_velocity = ca.SX.zeros(2)
+            me.expected_velocity, me.flown_yaw_rate = ca.SX.zeros(2), yaw_rate
             me.trim = -self.airframe.drag[0] * me.lag * self.wind.steady[:2]
             self.wind.rise(me)
 
@@ -87,7 +102,11 @@ class Vehicle(Settings):
     def setpoint(self, me: Agent) -> ca.SX:
         """What a rigid body's autopilot is given for the coming tick: a velocity in the world, and a yaw rate."""
         climb = _HEIGHT_GAIN * (FLIGHT_HEIGHT - Body.unpacked(me.body).position[2])
-        return ca.vertcat(self._wanted(me) + me.trim, climb, me.wanted_yaw_rate)
+        return ca.vertcat(self._wanted(me) + me.trim, climb, self._wanted_yaw_rate(me))
+
+    def _wanted_yaw_rate(self, me: Agent) -> ca.SX:
+        """A rigid body's `yaw_rate` is the one that it flew, until the task sets another."""
+        return ca.if_else(me.yaw_rate == me.flown_yaw_rate, me.wanted_yaw_rate, me.yaw_rate)
 
     def _wanted(self, me: Agent) -> ca.SX:
         return rotation(me.heading) @ clip(me.command, self.max_speed)
@@ -96,6 +115,7 @@ class Vehicle(Settings):
         if dt > _LONGEST_TICK:
             raise InputError(f"task.dt: should be at most {_LONGEST_TICK} s for a rigid body, not {dt:g}")
         setpoint, body, speeds = self.setpoint(me), Body.unpacked(me.body), me.rotor_speeds
+        me.wanted_yaw_rate = setpoint[3]
         for _ in range(steps := steps_in(dt)):
             speeds = piloted(self.airframe, body, speeds, setpoint, me.lag, dt / steps)
             body = self.airframe.moved(body, speeds, me.wind, dt / steps)
@@ -105,7 +125,7 @@ class Vehicle(Settings):
         me.expected_velocity += (self._wanted(me) - me.expected_velocity) * (dt / (me.lag + dt))
         me.trim += _TRIM_GAIN * dt * (me.expected_velocity - body.velocity[:2])
         me.acceleration = (body.velocity[:2] - me.velocity) * (1 / dt)
-        me.yaw_rate = wrapped(body.heading() - me.heading) * (1 / dt)
+        me.yaw_rate = me.flown_yaw_rate = wrapped(body.heading() - me.heading) * (1 / dt)
         me.position, me.velocity, me.heading = body.position[:2], body.velocity[:2], body.heading()
         self.wind.blow(me, dt)
 

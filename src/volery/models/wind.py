@@ -28,12 +28,17 @@ class Wind(Settings):
     def steady(self) -> ca.DM:
         return ca.DM([self.east, self.north, 0])
 
+    @property
+    def usual_peak(self) -> float:
+        """The steady speed and one gust, m/s."""
+        return math.hypot(self.east, self.north) + self.gusts
+
     def rise(self, me: Agent) -> None:
         """Give the agent its `wind`."""
         me.wind = self.steady + self._gust(me)
 
     def blow(self, me: Agent, dt: float) -> None:
-        kept = math.exp(-dt / self.gust_time)
+        kept = math.exp(-dt / self.gust_time) if self.gusts else 0.0
         me.wind = self.steady + kept * (me.wind - self.steady) + math.sqrt(1 - kept**2) * self._gust(me)
 
     def _gust(self, me: Agent) -> ca.SX:

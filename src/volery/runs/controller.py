@@ -3,18 +3,23 @@
 import filecmp
 import json
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
+from os.path import relpath
 from pathlib import Path
 from typing import Any
 
 from numpy.typing import NDArray
 
 from volery.runs import layers
-from volery.runs.experiment import Experiment, check_format, section_of, table_of
+from volery.runs.effects import check_uses, uses_in, within
+from volery.runs.experiment import CHECKPOINT_FILE, Experiment, section_of, table_of, upgraded
+from volery.runs.experiment_text import inline
 from volery.runs.layers import BUILTIN, Overrides, Table
-from volery.runs.plan import FORMAT
+from volery.runs.plan import FORMAT, check_format
 from volery.runs.plugins import names_code
+from volery.runs.rehearsal import Use
 from volery.simulation.task import Task
 from volery.support.errors import InputError, suggestion
 from volery.support.files import copy_if_missing, read_json, read_text, write_text
@@ -23,7 +28,6 @@ from volery.support.validation import naming, validated
 from volery.tasks import catalog
 
 CONTROLLER_FILE = "controller.json"
-CHECKPOINT_FILE = "checkpoint.npz"
 SCORES_FILE = "scores.json"
 """A run writes it last, and removes it when it is lengthened."""
 INPUTS = Path("inputs")
@@ -32,6 +36,7 @@ INPUTS = Path("inputs")
 _HEADING = re.compile(
     r"^[ \t]*#[ \t]*(about|experiment)[ \t]*:[ \t]*(.*?)[ \t]*$", re.IGNORECASE | re.MULTILINE
 )
+_SETTING = re.compile(r"^[ \t]*#[ \t]*set[ \t]*:[ \t]*(task\..*)$", re.IGNORECASE | re.MULTILINE)
 
 
 class _File(Settings):
@@ -48,6 +53,8 @@ class Candidate:
     name: str
     task: Task
     genome: NDArray[Any]
+    uses: Sequence[Use] = field(default=(), compare=False)
+    """Where the settings that the user gave should act."""
 
     def unlike(self, other: "Candidate") -> list[str]:
         """The settings in which their tasks differ, the controllers' own aside."""
@@ -93,22 +100,35 @@ class Controller:
             data = read_json(path)
             check_format(data if isinstance(data, dict) else {})
             file = validated(_File, data)
-            return cls(source, file.about, file.task, None, file.genome, path.parent)
+            task = file.task
+            if not names_code(task.get("name")):
+                task = upgraded({"format": file.format, "task": task}, layers.class_of("task", task))["task"]
+            return cls(source, file.about, task, None, file.genome, path.parent)
 
     def entered(
-        self, on: Task | None = None, overrides: Overrides = None, *, flies: bool = True
+        self,
+        on: Task | None = None,
+        overrides: Overrides = None,
+        *,
+        flies: bool = True,
+        given: Mapping[str, str] | None = None,
     ) -> Candidate:
         """On the task `on`, or else on its own, with changes to that task's settings.
 
-        Unless it `flies`, it needs none of the files that its own task read.
+        Unless it `flies`, it needs none of the files that its own task read. `given` are the dotted keys
+        that the user gave for `on`.
         """
         change = task_changes(overrides)
         with naming(self.name):
             table = self._task_table(on)
             change = layers.anchored("task", change, Path(), table) if isinstance(change, dict) else change
             table = layers.overlaid("task", table, change)
+            implied = layers.class_of("task", table).implied_by(change)
+            keys = {k: x for k, x in within("task", given or {}).items() if not k.startswith("controller.")}
+            keys |= {key: f"task.{key}" for key in layers.flattened(change)}
+            table |= {key: value for key, value in implied.items() if key not in keys}
             task = section_of("task", self._less_lost_files(table, flies))
-            return Candidate(self.name, task, task.space().decode(self.genome))
+            return Candidate(self.name, task, task.space().decode(self.genome), [Use(task, keys)])
 
     def _less_lost_files(self, table: Table, flies: bool) -> Table:
         """A controller file may have been copied out of its run folder, and away from that folder's inputs."""
@@ -136,12 +156,12 @@ class Controller:
                 raise InputError(
                     f"a program's first lines should name its preset: '# experiment: PRESET'. {hint}"
                 )
-            own = table_of(Experiment.load(self.preset).stages[-1].task)
+            own = layers.merged(_preset_task(self.preset), task_changes(_SETTING.findall(self.genome)))
         if on is None:
             assert own is not None
             if names_code(own.get("name")):
                 raise InputError(f"was made for the task {own['name']}; give its experiment file with --on")
-            return layers.anchored("task", own, self.folder / INPUTS, {})
+            return layers.anchored("task", own, self.folder / INPUTS if self.task else self.folder, {})
         table = table_of(on)
         if own is None:
             return table
@@ -223,28 +243,47 @@ def save_controller(path: Path, task: Task, genome: NDArray[Any], about: str) ->
 
 
 def program_heading(stored: Controller, task: Task) -> str:
-    """The comment lines with which a program's text loads again. They name the preset most like its task."""
-    own = layers.flattened(table_of(task))
-
-    def likeness(preset: str) -> tuple[bool, int]:
-        other = Experiment.load(preset).stages[-1].task
-        return other.controller == task.controller, sum(
-            own.get(k) == v for k, v in layers.flattened(table_of(other)).items()
-        )
-
+    """The comment lines with which a program's text loads again on this very task."""
+    table = table_of(task)
     related = [name for name, path in catalog.presets().items() if path.parent.parent.name == task.name]
-    heading = {
-        "about": " ".join(stored.about.split()),
-        "experiment": stored.preset or max(related, key=likeness, default=""),
-    }
-    return "".join(f"# {key}: {value}\n" for key, value in heading.items() if value)
+    preset = next((name for name in related if _preset_task(name) == table), task.name if related else None)
+    lines = [("about", " ".join(stored.about.split())), ("experiment", preset or stored.preset)]
+    if preset:
+        files = layers.files_named("task", table, type(task))
+        table = layers.with_files("task", table, {key: Path(relpath(file)) for key, file in files.items()})
+        usual, own = (layers.flattened(part, "task") for part in (_preset_task(preset), table))
+        lines += [("set", f"{key}={inline(value)}") for key, value in own.items() if usual.get(key) != value]
+    return "".join(f"# {key}: {value}\n" for key, value in lines if value)
 
 
-def entered(
+def _preset_task(preset: str) -> Table:
+    return table_of(Experiment.load(preset).stages[-1].task)
+
+
+def entered_unchecked(
     source: str | PathLike[str], on: str | Path | None, overrides: Overrides, *, flies: bool = True
 ) -> Candidate:
     """A controller on the last stage's task of the experiment `on`, or else on its own."""
     controller = Controller.load(source)
-    return controller.entered(
-        None if on is None else Experiment.load(on).stages[-1].task, overrides, flies=flies
-    )
+    if on is None:
+        return controller.entered(None, overrides, flies=flies)
+    experiment = Experiment.load(on)
+    candidate = controller.entered(experiment.stages[-1].task, overrides, flies=flies, given=experiment.given)
+    with naming(on):
+        return replace(
+            candidate, uses=[*candidate.uses, *(replace(use, runs=False) for use in uses_in(experiment))]
+        )
+
+
+def entered(
+    source: str | PathLike[str],
+    on: str | Path | None,
+    overrides: Overrides,
+    *,
+    flies: bool = True,
+    simulator: str = "builtin",
+) -> Candidate:
+    """The same, if every setting that the user gave can act in `simulator`."""
+    candidate = entered_unchecked(source, on, overrides, flies=flies)
+    check_uses(candidate.uses, simulator)
+    return candidate

@@ -1,16 +1,20 @@
 """An experiment: a preset or file with its changes, checked whole before anything runs."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+import tomllib
+from collections.abc import Callable, Mapping, Set
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import Any
 
 from volery.runs import layers
+from volery.runs.checkpoint import Checkpoint
 from volery.runs.layers import BUILTIN, Overrides, Table
-from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan
+from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan, check_format
 from volery.search.base import Search
 from volery.simulation.task import Task
 from volery.support.errors import InputError, suggestion
@@ -21,13 +25,14 @@ from volery.support.validation import naming, validated
 from volery.tasks import catalog
 
 EXPERIMENT_FILE = "experiment.toml"
+CHECKPOINT_FILE = "checkpoint.npz"
 _SECTIONS = tuple(layers.NAMING_KEYS)
 _CHANGES = {"task": "task", "training": "task", "search": "search"}
 """The tables that a stage may hold, and the section that each changes."""
 
 
 @dataclass(frozen=True)
-class RankingStep:
+class StageRanking:
     plan: RankingPlan
     task: Task
 
@@ -42,7 +47,7 @@ class Stage:
     training: Task
     """What the search flies."""
     search: Search[Any]
-    rankings: tuple[RankingStep, ...]
+    rankings: tuple[StageRanking, ...]
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -59,13 +64,24 @@ class Experiment:
     stages: tuple[Stage, ...]
     inferred: Table
     """The controller's settings that were left to follow the task's."""
+    given: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The dotted keys that the user gave, not a preset or a stored run, each as a message should name it."""
 
     @classmethod
     def load(cls, source: str | Path, overrides: Overrides = None, seed: int | None = None) -> "Experiment":
         """From a preset's name or a TOML file. This runs a user's own module, if the file names one."""
         with naming(source):
             changes = layers.nested(overrides) | ({} if seed is None else {"seed": seed})
-            return cls.resolve(Path(source).stem, changed(read_tables(source), changes, Path()))
+            path = _located(source)
+            own = read_toml(path)
+            tables = changed(_read(path, own), changes, Path())
+            written = set() if str(source) in catalog.presets() else _written_by_user(path, own)
+            # A file may describe the drone for a later flight in an outside simulator.
+            kept = getattr(layers.class_of("task", tables["task"]), "read_by_outside_simulators", ())
+            given = {key: f"{source}: {key}" for key in written if set(key.split(".")).isdisjoint(kept)}
+            given |= {key: key for key in layers.flattened(changes)}
+            given = {key: given[key] for key in layers.flattened(tables) if key in given}
+            return replace(cls.resolve(Path(source).stem, _with_implied(tables, given.keys())), given=given)
 
     @classmethod
     def resolve(cls, name: str, tables: Table) -> "Experiment":
@@ -116,16 +132,13 @@ def section_of(section: str, table: Table) -> Any:
         return validated(layers.class_of(section, table), table, section)
 
 
-def check_format(table: Table) -> None:
-    version = table.get("format", FORMAT)
-    if not isinstance(version, int | float) or version < 1:
-        raise InputError(f"format: should be a whole number from 1, not {version!r:.60}")
-    if version > FORMAT:
-        raise InputError(f"format {version} needs a newer Volery; this one reads format {FORMAT}")
-
-
 def read_tables(source: str | Path) -> Table:
     """What a preset or file says, laid over the preset that it extends."""
+    path = _located(source)
+    return _read(path, read_toml(path))
+
+
+def _located(source: str | Path) -> Path:
     presets = catalog.presets()
     path = presets.get(str(source), Path(source))
     if path.is_dir():
@@ -134,12 +147,71 @@ def read_tables(source: str | Path) -> Table:
         )
     if not path.exists():
         raise InputError(f"no such preset or file. {suggestion(str(source), presets)}")
-    tables = read_toml(path)
-    check_format(tables)
-    parent = tables.pop("extends", None)
+    return path
+
+
+def _read(path: Path, own: Table) -> Table:
+    check_format(own)
+    parent, presets = own.get("extends"), catalog.presets()
     if parent is not None and str(parent) not in presets:
         raise InputError(f"extends: {parent!r} is no preset. {suggestion(str(parent), presets)}")
-    return changed(read_tables(parent) if parent else {}, tables, path.parent)
+    own = {key: value for key, value in own.items() if key != "extends"}
+    tables = changed(read_tables(parent) if parent else {}, own, path.parent)
+    return upgraded(tables, layers.class_of("task", tables["task"]))
+
+
+def _task_parts(tables: Table) -> dict[str, Table]:
+    """The table `task`, and each stage's and ranking's changes to it, by their dotted keys."""
+    return {"task": tables["task"]} | {
+        f"{group}.{number}.{key}": entry[key]
+        for group in ("stages", "rankings")
+        for number, entry in enumerate(tables.get(group, ()), 1)
+        for key in ("task", "training")
+        if key in entry
+    }
+
+
+def upgraded(tables: Table, task: type[Task]) -> Table:
+    """An experiment or a controller in today's format, with the meaning that it had in its own."""
+    if tables.get("format", FORMAT) == FORMAT:
+        return tables
+    tables = deepcopy(tables) | {"format": FORMAT}
+    parts = list(_task_parts(tables).values())
+    for part, new in zip(parts, task.from_format_1(deepcopy(parts)), strict=True):
+        part.clear()
+        part.update(new)
+    return tables
+
+
+def is_stored(tables: Table) -> bool:
+    """Only a run writes out every setting."""
+    return {"format", "seed", "search.generations", "champion.trials"} <= layers.flattened(tables).keys()
+
+
+def _written_by_user(path: Path, own: Table) -> set[str]:
+    """Of a file that a run wrote, only what was edited since. Format 1 is taken on trust outside its folder."""
+    stored = own if is_stored(own) and own["format"] == 1 else {}
+    if is_stored(own) and (checkpoint := path.with_name(CHECKPOINT_FILE)).exists():
+        stored = own
+        with suppress(InputError, KeyError):
+            stored = tomllib.loads(Checkpoint.load(checkpoint).origin[EXPERIMENT_FILE])
+    before = layers.flattened(stored)
+    return {key for key, value in layers.flattened(own).items() if before.get(key) != value}
+
+
+def _with_implied(tables: Table, given: Set[str]) -> Table:
+    """With the settings that follow from the given ones, such as a path's duration, in place of a preset's."""
+    tables = deepcopy(tables)
+    schema, parts = layers.class_of("task", tables["task"]), _task_parts(tables)
+    for place, part in parts.items():
+        implied = schema.implied_by({key: x for key, x in part.items() if f"{place}.{key}" in given})
+        for key, value in implied.items():
+            if {f"{above}.{key}" for above in ("task", place.replace("training", "task"), place)} & given:
+                continue
+            for other in (other for other in parts if place == "task" and f"{other}.{key}" not in given):
+                parts[other].pop(key, None)
+            part[key] = value
+    return tables
 
 
 def changed(base: Table, over: Table, folder: Path) -> Table:
@@ -195,8 +267,8 @@ def _spans(stages: tuple[StagePlan, ...], planned: int, total: int) -> list[rang
 
 
 def _stage(plan: Plan, stage: StagePlan, generations: range) -> Stage:
-    def ranking(entry: RankingPlan) -> RankingStep:
-        return RankingStep(entry, section_of("task", layers.overlaid("task", tables["task"], entry.task)))
+    def ranking(entry: RankingPlan) -> StageRanking:
+        return StageRanking(entry, section_of("task", layers.overlaid("task", tables["task"], entry.task)))
 
     with naming(f"stage {stage.name!r}" if plan.stages else "search"):
         if "generations" in stage.search:

@@ -15,8 +15,16 @@ from filelock import FileLock, Timeout
 
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
-from volery.runs.controller import CHECKPOINT_FILE, INPUTS, SCORES_FILE
-from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
+from volery.runs.controller import INPUTS, SCORES_FILE
+from volery.runs.experiment import (
+    CHECKPOINT_FILE,
+    EXPERIMENT_FILE,
+    Experiment,
+    changed,
+    is_stored,
+    table_of,
+    upgraded,
+)
 from volery.runs.experiment_text import experiment_text
 from volery.runs.plugins import module_digest
 from volery.support.errors import InputError
@@ -148,12 +156,12 @@ class RunFolder:
     def stored_tables(self) -> layers.Table:
         """The folder's experiment. One that a user wrote is refused: it lacks settings that a run always writes."""
         tables = read_toml(self.path / EXPERIMENT_FILE)
-        if not {"format", "seed", "search.generations", "champion.trials"} <= layers.flattened(tables).keys():
+        if not is_stored(tables):
             raise InputError(f"{self.path}: is no run folder, since no run wrote its {EXPERIMENT_FILE}")
         return tables
 
     def _continued(self, experiment: Experiment, tables: layers.Table, begun_as: str | None) -> Experiment:
-        begun = tomllib.loads(begun_as) if begun_as else self.stored_tables()
+        begun = upgraded(tomllib.loads(begun_as) if begun_as else self.stored_tables(), type(experiment.task))
         stored, wanted = layers.flattened(begun), layers.flattened(tables)
         # The folder may state a value that this experiment leaves to be inferred.
         search = experiment.search.settled(experiment.stages[0].training.space())

@@ -57,17 +57,17 @@ class Settings(BaseModel):
 
     if not TYPE_CHECKING:  # A type checker would take any attribute for valid.
 
-        def __getattribute__(self, name):
+        def __getattribute__(self, name: str) -> Any:
             if listener := on_read.get():
                 listener(self, name)
             return object.__getattribute__(self, name)
 
-        def __iter__(self):
+        def __iter__(self) -> Any:
             if listener := on_read.get():
                 listener(self, "__iter__")
             return super().__iter__()
 
-        def __eq__(self, other):
+        def __eq__(self, other: object) -> bool:
             # A cache that is keyed on settings would otherwise hide what its function reads.
             return self is other if on_read.get() else super().__eq__(other)
 

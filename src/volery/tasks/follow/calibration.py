@@ -12,12 +12,12 @@ from scipy.ndimage import median_filter
 from volery.support.errors import InputError
 from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN, TRUTH, FlightLog, fresh
 from volery.tasks.follow.lag_fit import Response, fitted_lag
-from volery.tasks.follow.log_units import check_accelerations, check_sizes
+from volery.tasks.follow.log_units import check_accelerations, check_gyro_noise, check_sizes
 
 Floats = NDArray[np.float64]
 
 _TICK = 0.05
-"""The task's, s."""
+"""The default `radio_tick`, s."""
 _FEWEST_SAMPLES = 50
 _FEWEST_READINGS = 10
 """Different ones. A column with fewer was only filled in."""
@@ -82,7 +82,8 @@ def _fit_motion(calibration: Calibration, log: FlightLog, whole: NDArray[np.bool
     t = log["t"][whole]
     vx, vy, ax, ay, yaw_rate = (log[name][whole] for name in OWN)
     velocity, acceleration = vx + 1j * vy, ax + 1j * ay
-    acceleration_noise = _scatter(t, ax, ay)
+    acceleration_noise, yaw_rate_noise = _scatter(t, ax, ay), _scatter(t, yaw_rate)
+    check_gyro_noise(yaw_rate_noise)
 
     if COMMAND[0] in log:
         command = (log[COMMAND[0]] + 1j * log[COMMAND[1]])[whole]
@@ -101,7 +102,7 @@ def _fit_motion(calibration: Calibration, log: FlightLog, whole: NDArray[np.bool
     for name, noise, unit, axes in (
         ("velocity_noise", _scatter(t, vx, vy), "m/s", (vx, vy)),
         ("acceleration_noise", acceleration_noise, "m/s2", (ax, ay)),
-        ("yaw_rate_noise", _scatter(t, yaw_rate), "rad/s", (yaw_rate,)),
+        ("yaw_rate_noise", yaw_rate_noise, "rad/s", (yaw_rate,)),
     ):
         if fresh(*axes).sum() < _FEWEST_READINGS:
             calibration.missing[name] = "its columns hardly ever change, so they hold no measurement"

@@ -1,14 +1,15 @@
 """How the first drone flies."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from volery.compiler.agent import Agent
 from volery.compiler.noise import host_uniform
@@ -23,11 +24,16 @@ _PULL_TO_PATH = 1.0
 """How hard a leader steers back to a path from a file, 1/s."""
 
 
+def _is_file(leader: Any) -> bool:
+    return isinstance(leader, Path) or (isinstance(leader, str) and bool(Path(leader).suffix))
+
+
 class LeaderPath(Settings):
     """The thesis gives no figures for the leader, so all are ours. A pair is the least and the most."""
 
     leader: Annotated[Style | tuple[Style, ...] | Path, Field(union_mode="left_to_right")] = "random"
-    """random, straight or stops; a list of those, dealt out to the trials in turn; or a CSV file of t,x,y."""
+    """random, straight or stops; a list of those, dealt out to the trials in turn; or a CSV file of t,x,y.
+    A file sets the duration too, unless you do."""
     first_speed: tuple[float, float] = (0.25, 0.45)
     """The leader's least and greatest first speed, m/s (ours)."""
     leader_speed: tuple[float, float] = (0.2, 0.45)
@@ -46,7 +52,7 @@ class LeaderPath(Settings):
     @field_validator("leader", mode="before")
     @classmethod
     def _is_a_style_or_a_file(cls, given: Any) -> Any:
-        if isinstance(given, Path) or (isinstance(given, str) and Path(given).suffix):
+        if _is_file(given):
             return given
         for name in given if isinstance(given, list | tuple) and given else [given]:
             if name not in get_args(Style):
@@ -55,13 +61,19 @@ class LeaderPath(Settings):
                 )
         return given
 
-    @model_validator(mode="after")
-    def _pairs_are_in_order(self) -> Self:
-        for name in ("first_speed", "leader_speed", "turn_interval", "flight_time", "stop_time"):
-            least, most = getattr(self, name)
-            if not 0 <= least <= most:
-                raise ValueError(f"{name} should be [least, most], and not negative")
-        return self
+    @field_validator("first_speed", "leader_speed", "turn_interval", "flight_time", "stop_time")
+    @classmethod
+    def _is_in_order(cls, pair: tuple[float, float]) -> tuple[float, float]:
+        if not 0 <= pair[0] <= pair[1]:
+            raise ValueError("should be [least, most], and not negative")
+        return pair
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        implied = super().implied_by(given)
+        if _is_file(leader := given.get("leader")) and (end := Waypoints.read(Path(str(leader))).times[-1]):
+            implied["duration"] = float(end)
+        return implied
 
     @cached_property
     def _waypoints(self) -> Waypoints | None:
@@ -70,6 +82,22 @@ class LeaderPath(Settings):
     @property
     def _styles(self) -> tuple[Any, ...]:
         return self.leader if isinstance(self.leader, tuple) else (self.leader,)
+
+    @property
+    def _turns(self) -> bool:
+        return set(self._styles) != {"straight"}
+
+    @property
+    def origin(self) -> complex:
+        """Where the leader starts, as east + i north. The drones' fields are relative to it."""
+        return self._waypoints.origin if self._waypoints else 0j
+
+    def fastest_leader(self, duration: float) -> tuple[float, str]:
+        """The greatest speed that is asked of the leader, and the setting that asks it."""
+        if self._waypoints:
+            return self._waypoints.top_speed(duration), "leader"
+        later = [(self.leader_speed[1], "leader_speed")] if self._turns else []
+        return max([(self.first_speed[1], "first_speed"), *later])
 
     def plans(self, scenarios: Scenarios) -> NDArray[np.float64]:
         """For each scenario: the first course, whether the leader turns, and whether it stops."""
@@ -87,8 +115,10 @@ class LeaderPath(Settings):
         me.course, turns, stops = me.given("plan", 3).elements()
         me.speed = me.uniform("first_speed", *self.first_speed)
         me.cruise = me.speed * unit(me.course)
-        me.next_turn = ca.if_else(turns, me.uniform("turn_interval", *self.turn_interval), math.inf)
-        me.next_switch = ca.if_else(stops, me.uniform("flight_time", *self.flight_time), math.inf)
+        if self._turns:
+            me.next_turn = ca.if_else(turns, me.uniform("turn_interval", *self.turn_interval), math.inf)
+        if "stops" in self._styles:
+            me.next_switch = ca.if_else(stops, me.uniform("flight_time", *self.flight_time), math.inf)
         me.flying = 1
         return me.cruise
 
@@ -97,6 +127,8 @@ class LeaderPath(Settings):
         if self._waypoints:
             place, velocity = ca.vertsplit(me.scheduled(self._waypoints.schedule(dt, ticks, first=1)), 2)
             return velocity + _PULL_TO_PATH * (place - me.position)
+        if not self._turns:
+            return me.cruise
         now = (me.tick + 1) * dt
         turn, change = me.normal("turn", 2).elements()
         course = me.course + self.turn_size * turn

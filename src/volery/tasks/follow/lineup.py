@@ -30,6 +30,8 @@ class Lineup(Settings):
 
     @model_validator(mode="after")
     def _distances_are_possible(self) -> Self:
+        if self.formation == "circle":
+            return self
         least, most = self.start_distance
         if not 0 < least <= most or most < self.start_clearance:
             raise ValueError(
@@ -50,8 +52,11 @@ class Lineup(Settings):
         placed, furthest, retreat = (np.ones(len(keys), int) for _ in range(3))
         failures = np.zeros(len(keys), int)
         # Discs as wide as the clearance cannot cover more than the circle, widened by their radius.
-        crowded = drones * self.start_clearance**2 > (self.start_circle + self.start_clearance) ** 2
-        for attempt in range(0 if crowded and self.formation == "circle" else _ROUNDS_PER_DRONE * drones):
+        crowded = (
+            self.formation == "circle"
+            and drones * self.start_clearance**2 > (self.start_circle + self.start_clearance) ** 2
+        )
+        for attempt in range(0 if crowded else _ROUNDS_PER_DRONE * drones):
             busy = np.flatnonzero(placed < drones)
             if len(busy) == 0:
                 return places.view(float).reshape(len(keys), drones, 2)

@@ -15,6 +15,11 @@ _CLEARLY_RELATED = 0.6
 """A correlation. Under it, the two are mostly noise and say nothing of units."""
 _MOST_DISAGREEMENT = 3.0
 """A factor."""
+_CLEAR_CHANGE = 0.05
+"""m/s in a span, beyond the noise. An accelerometer must show a fair part of it, related or not."""
+_LEAST_SHOWN = 0.2
+_NOISIEST_GYRO = 0.3
+"""rad/s. No gyro that flies is this noisy, but an ordinary one in deg/s reads so."""
 
 
 def check_sizes(log: FlightLog) -> None:
@@ -22,6 +27,11 @@ def check_sizes(log: FlightLog) -> None:
         values = np.abs(log[name][np.isfinite(log[name])]) if name in log else np.array([])
         if len(values) and (usual := np.quantile(values, 0.9)) > limit:
             raise InputError(f"{name} is often {usual:.3g} or more; is it in {unit}?")
+
+
+def check_gyro_noise(noise: float) -> None:
+    if noise > _NOISIEST_GYRO:
+        raise InputError(f"own_yaw_rate scatters by {noise:.2g} from row to row; is it in rad/s, not deg/s?")
 
 
 def check_accelerations(log: FlightLog, rows: NDArray[np.bool_]) -> None:
@@ -42,9 +52,12 @@ def check_accelerations(log: FlightLog, rows: NDArray[np.bool_]) -> None:
         if len(seen) < 10 * span or not (seen.std() and felt.std()):
             continue
         correlation = np.corrcoef(seen, felt)[0, 1]
-        ratio = np.sign(correlation) * felt.std() / seen.std()
-        if abs(correlation) > _CLEARLY_RELATED and not 1 / _MOST_DISAGREEMENT < ratio < _MOST_DISAGREEMENT:
+        change = np.sqrt(max(seen.var() - np.diff(velocity)[steps[1:] < 2 * _SPAN].var(), 0))
+        too_small = change > _CLEAR_CHANGE and felt.std() < _LEAST_SHOWN * change
+        related = abs(correlation) > _CLEARLY_RELATED
+        ratio = felt.std() / seen.std() * (np.sign(correlation) if related else 1)
+        if too_small or (related and not 1 / _MOST_DISAGREEMENT < ratio < _MOST_DISAGREEMENT):
             raise InputError(
                 f"own_a{axis} is about {ratio:.2g} times the rate at which own_v{axis} changes;"
-                " they should be in m/s2 and m/s, with x forward and y left"
+                " they should be in m/s2 (not g) and m/s, with x forward and y left"
             )

@@ -15,6 +15,7 @@ from volery.simulation.tallies import Measure, Tallies, Tally, cost, reward
 from volery.support.settings import Settings
 
 _PASS_MARK = 0.5
+_SHARE: dict[str, Any] = {"least": 0, "most": 1}
 _AT_REST = 0.001
 """A leader slower than this has no direction to be followed from, m/s."""
 _PATH_SAMPLE_TIME, _PATH_WINDOW, _PATH_WINDOW_PER_FOLLOWER = 1.0, 150.0, 10.0
@@ -34,6 +35,32 @@ def alignment(offset: ca.SX, leader_velocity: ca.SX) -> ca.SX:
     squared_speed = ca.sumsqr(leader_velocity)
     angle = ca.acos(clip(ca.dot(offset, leader_velocity) / ca.sqrt(ca.sumsqr(offset) * squared_speed), 1))
     return _sigmoid(-10 * (angle - math.pi / 4)) * (squared_speed > _AT_REST**2)
+
+
+class Ingredient(Tally):
+    """A tally that is no metric itself: `follow_measures` makes the metrics of them."""
+
+
+def join_queue(me: Agent) -> None:
+    """At the start, only the leader is on its path."""
+    me.on_path, me.queue_head, me.queue_gap = me.index == 0, me.position, math.inf
+
+
+def _on_path(me: Agent, distance: ca.SX) -> ca.SX:
+    """Whether the follower has had time to reach the path's start.
+
+    Once the drone ahead has, that takes as long as that drone needs to fly the gap between the two. So a
+    follower that fails to follow is still counted.
+    """
+    waiting = me.queue_gap == math.inf
+    me.queue_head = ca.if_else(waiting, me.ahead.position, me.queue_head)
+    me.queue_gap = ca.if_else(ca.logic_and(waiting, me.ahead.on_path), distance, me.queue_gap)
+    me.on_path = ca.logic_or(me.on_path, ca.norm_2(me.ahead.position - me.queue_head) >= me.queue_gap)
+    return me.on_path
+
+
+def _path_error(t: Tallies) -> NDArray[np.float64]:
+    return t["path_error"].sum(axis=-1) / np.maximum(t["on_path"].sum(axis=-1), np.finfo(float).tiny)
 
 
 def _fitness(t: Tallies) -> NDArray[np.float64]:
@@ -61,19 +88,23 @@ class Scoring(Settings):
         in_range = ca.logic_and(distance > 0.8, distance < 1.6)
         window = _PATH_WINDOW + _PATH_WINDOW_PER_FOLLOWER * followers
         every = max(1, round(_PATH_SAMPLE_TIME / dt))
-        return {
+        on_path = _on_path(me, distance)
+        off_path = me.distance_to_path(every, math.ceil(window / (every * dt)) + 1)
+        tallies = {
             "closeness": reward(closeness(distance)),
             "alignment": reward(alignment(offset, me.ahead.velocity)),
             "gap": Tally(me.gap(), "min", "higher"),
             "farthest": Tally(distance, "max", "lower"),
             "error": cost(error),
             "worst_error": Tally(error, "max", "lower"),
-            "path_error": cost(me.distance_to_path(every, math.ceil(window / (every * dt)) + 1)),
+            "path_error": cost(on_path * off_path),
+            "on_path": reward(on_path),
             "effort": cost(ca.norm_2(me.acceleration)),
             "in_range": reward(in_range),
             "range_score": reward(ca.if_else(distance < 1.6, in_range, 1 / distance**2)),
             "crossing": reward(ca.fabs(ca.dot(left_of(offset), me.ahead.velocity - me.velocity)) / distance),
         }
+        return {name: Ingredient(*tally) for name, tally in tallies.items()}
 
     def _merit(self, t: Tallies) -> NDArray[np.float64]:
         fitness = _fitness(t)
@@ -103,10 +134,10 @@ class Scoring(Settings):
 
         return {
             "fitness": Measure(
-                "the followers' mean fitness", "higher", of=lambda t: _fitness(t).mean(axis=-1)
+                "the followers' mean fitness", "higher", **_SHARE, of=lambda t: _fitness(t).mean(axis=-1)
             ),
             "group_fitness": Measure(
-                "the product of their fitnesses", "higher", of=lambda t: _fitness(t).prod(axis=-1)
+                "the product of their fitnesses", "higher", **_SHARE, of=lambda t: _fitness(t).prod(axis=-1)
             ),
             "success": Measure(
                 "every fitness is over 0.5", "higher", binary=True, of=lambda t: passed(t).all(axis=-1)
@@ -123,17 +154,19 @@ class Scoring(Settings):
                 binary=True,
                 of=lambda t: t["farthest"].max(axis=-1) > self.lost_distance,
             ),
-            "localization_error": Measure("mean error of the estimate", "lower", "m", of=mean("error")),
-            "path_error": Measure(
-                "mean distance from the leader's path", "lower", "m", of=mean("path_error")
+            "localization_error": Measure(
+                "mean error of the estimate", "lower", "m", least=0, of=mean("error")
             ),
-            "effort": Measure("mean size of the acceleration", "lower", "m/s2", of=mean("effort")),
+            "path_error": Measure(
+                "mean distance from the leader's path", "lower", "m", least=0, of=_path_error
+            ),
+            "effort": Measure("mean size of the acceleration", "lower", "m/s2", least=0, of=mean("effort")),
             **each("success", passed, "higher", binary=True),
-            **each("localization_error", lambda t: t["error"], "lower", unit="m"),
-            **each("effort", lambda t: t["effort"], "lower", unit="m/s2"),
-            **each("fitness", _fitness, "higher", reported=False),
-            **each("in_range", lambda t: t["in_range"], "higher", reported=False),
-            **each("range_score", lambda t: t["range_score"], "higher", reported=False),
+            **each("localization_error", lambda t: t["error"], "lower", unit="m", least=0),
+            **each("effort", lambda t: t["effort"], "lower", unit="m/s2", least=0),
+            **each("fitness", _fitness, "higher", reported=False, **_SHARE),
+            **each("in_range", lambda t: t["in_range"], "higher", reported=False, **_SHARE),
+            **each("range_score", lambda t: t["range_score"], "higher", reported=False, **_SHARE),
             "merit": Measure(
                 "fitness, less danger, effort and error", "higher", reported=False, of=self._merit
             ),
@@ -141,15 +174,17 @@ class Scoring(Settings):
                 "mean relative speed across the line of sight",
                 "higher",
                 "m/s",
+                least=0,
                 reported=False,
                 of=mean("crossing"),
             ),
             "range_score": Measure(
-                "the thesis's equation 5.2", "higher", reported=False, of=mean("range_score")
+                "the thesis's equation 5.2", "higher", **_SHARE, reported=False, of=mean("range_score")
             ),
             "group_range_score": Measure(
                 "the thesis's equation 5.3",
                 "higher",
+                **_SHARE,
                 reported=False,
                 of=lambda t: t["range_score"].prod(axis=-1),
             ),

@@ -1,7 +1,7 @@
 """The leader-follower task: puts vehicle, sensors, radio, leader and follower together."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, Self
 
@@ -14,6 +14,7 @@ from volery.compiler.agent import Agent
 from volery.compiler.onboard import Board
 from volery.models.observability import Observability, observability
 from volery.models.planar import rotation, wrapped
+from volery.models.polar_filter import PolarFilter
 from volery.models.radio import Radio
 from volery.models.relative import Inertial, Motion, RelativeState
 from volery.models.sensors import MotionSensors
@@ -22,17 +23,19 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally
 from volery.simulation.task import Trace
+from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.tasks.follow.conditions import CONDITIONS
 from volery.tasks.follow.hand_laws import DelayedPath, FixedOffset
 from volery.tasks.follow.leader import LeaderPath
 from volery.tasks.follow.line_of_sight import LineOfSight
 from volery.tasks.follow.lineup import Lineup
-from volery.tasks.follow.scoring import Scoring
+from volery.tasks.follow.scoring import Ingredient, Scoring, join_queue
 from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""
+_ROUNDING = 1.001
 
 
 class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTask):
@@ -42,6 +45,7 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
     leaders = 1
     adapters: ClassVar = {
         "illustrator": "volery.tasks.follow.pictures:FollowIllustrator",
+        "firmware": "volery.tasks.follow.firmware.targets:follower_firmware",
         "ros": "volery.tasks.follow.ros.launch:launch_description",
     }
 
@@ -86,6 +90,24 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         self.__dict__["controller"] = follower.model_copy(update=completed)
         return self
 
+    def check_given(self, given: Collection[str]) -> None:
+        super().check_given(given)
+        if {"leader", "first_speed", "leader_speed", "max_speed"}.isdisjoint(given):
+            return
+        speed, asker = self.fastest_leader(self.duration)
+        if speed > self.max_speed * _ROUNDING:
+            raise InputError(
+                f"task.{asker}: asks {speed:.3g} m/s of the leader, which task.max_speed holds to {self.max_speed:g}; "
+                "slow the leader, or raise task.max_speed (and a stored follower's task.controller.max_speed)"
+            )
+        own_limit = self.controller.max_speed or self.max_speed
+        wanted, asker = (self.max_speed, "max_speed") if "max_speed" in given else (speed, asker)
+        if "controller.max_speed" not in given and wanted > own_limit * _ROUNDING:
+            raise InputError(
+                f"task.{asker}: asks for {wanted:.3g} m/s, but this follower keeps its own limit of {own_limit:g}; "
+                "add --set task.controller.max_speed=..., or evolve a follower for that speed"
+            )
+
     def swarm_size(self) -> int:
         return 1 + self.followers
 
@@ -98,6 +120,7 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         self.hover(me, me.given("place", 2), heading, self.spin * me.normal("spin"))
         self.draw_biases(me)
         self.connect(me, self.duration)
+        join_queue(me)
         me.command = ca.if_else(me.index == 0, rotation(me.heading).T @ self.set_out(me, self.dt), 0)
 
     def brief(self, me: Agent) -> Mapping[str, Any]:
@@ -107,10 +130,11 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         me.leader_heading = (
             me.ahead.heading - me.heading + self.first_heading_error * me.normal("first_heading")
         )
+        spread = 0.0 if isinstance(self.controller.filter, PolarFilter) else self.tuning_spread
         return {
             "leader_position": me.leader_position,
             "leader_heading": me.leader_heading,
-            "tuning": me.uniform("tuning", 1 - self.tuning_spread, 1 + self.tuning_spread, size=4),
+            "tuning": me.uniform("tuning", 1 - spread, 1 + spread, size=4),
             "rank": me.index,
         }
 
@@ -143,7 +167,10 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         return self.tallies(me, self.dt, self.followers)
 
     def measures(self) -> Mapping[str, Measure]:
-        return self.follow_measures(self.followers)
+        added = {
+            name: tally for name, tally in self.traced.tallies.items() if not isinstance(tally, Ingredient)
+        }
+        return self.follow_measures(self.followers) | {name: x.measure(name) for name, x in added.items()}
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         return {
@@ -176,6 +203,8 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
 
     def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
         trace = super().trace(genome, scenario)
+        if origin := self.origin:
+            trace = replace(trace, positions=trace.positions + np.array([origin.real, origin.imag, 0]))
         if not self.trace_observability:
             return trace
         measures = self.observability(genome, scenario)._asdict().items()
@@ -189,4 +218,6 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
     def baselines(self) -> Sequence[str]:
         if type(self).model_fields["controller"].annotation != Follow.model_fields["controller"].annotation:
             return ()  # A subclass with a follower of its own cannot fly ours.
+        if self.fastest_leader(self.duration)[0] > Vehicle.model_fields["max_speed"].default:
+            return ()  # Ours keep their own limit, and would be lost.
         return ("fixed-offset", "delayed-path", "weave")
