@@ -76,7 +76,7 @@ class Replay:
 class Image(NamedTuple):
     flash: int
     instructions: int
-    """In `volery_step`, which has no loop."""
+    """In the code of a step, counting each once."""
     double_routines: list[str]
 
 
@@ -85,7 +85,10 @@ def linked_image(folder):
     alone = ["--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections,-e,volery_step,-u,volery_init"]
     run(*M4F, *alone, "volery.o", "-lm", "-o", "alone.elf", folder=folder)
     text, data = run("arm-none-eabi-size", "alone.elf", folder=folder).splitlines()[1].split()[:2]
-    code = run("arm-none-eabi-objdump", "--disassemble=volery_step", "alone.elf", folder=folder)
+    code = "".join(
+        run("arm-none-eabi-objdump", f"--disassemble={function}", "alone.elf", folder=folder)
+        for function in ("volery_step", "equations", "are_sound")
+    )
     symbols = run("arm-none-eabi-nm", "alone.elf", folder=folder)
     return Image(
         int(text) + int(data),

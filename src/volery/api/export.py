@@ -1,15 +1,14 @@
 """`export`."""
 
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Mapping
 from os import PathLike
-from pathlib import Path, PurePath
+from pathlib import Path
 
-from volery.deploy.firmware.sources import TARGETS, firmware_sources
+from volery.deploy.firmware.sources import firmware_sources
 from volery.runs.controller import Controller, entered
 from volery.runs.layers import Overrides
-from volery.support.errors import InputError, suggestion
-from volery.support.files import write_text
+from volery.support.errors import InputError
+from volery.support.files import is_scratch, write_text
 from volery.support.validation import naming
 
 
@@ -25,34 +24,32 @@ def export(
 
     `target` is "c" for any task in equations, and "crazyflie" or "paparazzi" for a follower.
     """
-    if target.lower() not in TARGETS:
-        raise InputError(f"--target: {target!r} is unknown. {suggestion(target, TARGETS)}")
-    folder = Path(out)
-    _check_empty(folder)
+    folder = Path(out).expanduser()
     candidate = entered(controller, on, settings, flies=False)
     with naming(candidate.name):
         sources = firmware_sources(candidate, target.lower(), Controller.load(controller).about)
+    files = {folder / name: text for name, text in sources.items()}
     try:
-        for name, text in sources.items():
-            write_text(folder / name, text)
-    except BaseException:
-        _take_back(folder, sources)
-        raise
-    return [folder / name for name in sources]
-
-
-def _take_back(folder: Path, names: Iterable[PurePath]) -> None:
-    """Half an export would not build, and would make the next try refuse the folder."""
-    for path in sorted(
-        {folder / part for name in names for part in (name, *name.parents[:-1])}, reverse=True
-    ):
-        with suppress(OSError):
-            path.rmdir() if path.is_dir() else path.unlink()
-
-
-def _check_empty(folder: Path) -> None:
-    try:
-        if folder.exists() and any(folder.iterdir()):
-            raise InputError(f"{folder}: already holds other files; choose an empty or new folder")
+        _make_room(folder, files)
     except OSError as error:
         raise InputError(f"{folder}: cannot write: {error.strerror}") from None
+    for path, text in files.items():
+        write_text(path, text)
+    return list(files)
+
+
+def _make_room(folder: Path, files: Mapping[Path, str]) -> None:
+    """The folder may hold what this same export had written when it was killed, and nothing else."""
+    subfolders = {parent for path in files for parent in path.parents}
+    waiting, scratch, written = list(folder.iterdir()) if folder.exists() else [], [], 0
+    for path in waiting:
+        if path in subfolders:
+            waiting.extend(path.iterdir())
+        elif is_scratch(path) and path.is_file():
+            scratch.append(path)
+        elif path in files and path.read_bytes() == files[path].encode() and written + 1 < len(files):
+            written += 1
+        else:
+            raise InputError(f"{folder}: already holds other files; choose an empty or new folder")
+    for path in scratch:
+        path.unlink()

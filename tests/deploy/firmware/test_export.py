@@ -41,6 +41,22 @@ def test_what_cannot_be_exported_is_refused_with_nothing_written(tmp_path, contr
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize("written", [0, 6])
+def test_a_killed_export_is_finished_by_the_same_one_and_by_no_other(tmp_path, written):
+    files = volery.export("builtin:weave", tmp_path, target="paparazzi")
+    whole = {path: path.read_bytes() for path in files}
+    with pytest.raises(volery.InputError, match="already holds"):
+        volery.export("builtin:weave", tmp_path, target="paparazzi")
+    files[written].rename(files[written].with_name(f".partial-1-{files[written].name}"))
+    for path in files[written + 1 :]:
+        path.unlink()
+    if written == 6:
+        with pytest.raises(volery.InputError, match="already holds"):
+            volery.export("builtin:fixed-offset", tmp_path, target="paparazzi")
+    volery.export("builtin:weave", tmp_path, target="paparazzi")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == whole
+
+
 def test_a_compass_is_one_more_input_which_no_app_supplies(tmp_path):
     file = follower_file(
         tmp_path / "c.json", {"kind": "fixed-offset", "filter": {"kind": "thesis", "compass_noise": 0.1}}

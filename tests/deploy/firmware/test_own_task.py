@@ -42,6 +42,16 @@ class Own(SwarmTask):
 class Bare(Own):
     def sense(self, me): return {}
     def control(self, board, inputs): return {"total": board.genes("gain")}
+
+class Fragile(Own):
+    def sense(self, me): return {"offset": me.position}
+    def control(self, board, inputs):
+        x, y = inputs.offset[0], inputs.offset[1]
+        count, least = board.recall("failed_steps", 0), board.recall("least", float("inf"))
+        board.keep("failed_steps", count + ca.sqrt(x) + 0 * board.genes("gain"))
+        board.keep("least", ca.if_else(x > 1e9, x, least))
+        late = board.delayed("late", 1 / (x - 9), 2)
+        return {"total": ca.fmin(count, 100), "others": [ca.sqrt(y), ca.fmin(late, 100)]}
 """
 USE = """
 #include "volery.h"
@@ -90,7 +100,7 @@ def test_its_functions_memory_and_delays_are_right_and_its_text_stays_text(tmp_p
 
     with pytest.raises(volery.InputError, match="--on"):
         volery.export(controller, tmp_path / "other")
-    with pytest.raises(volery.InputError, match="not a follower"):
+    with pytest.raises(volery.InputError, match="no --target 'crazyflie'"):
         volery.export(controller, tmp_path / "other", target="crazyflie", on=tmp_path / "own.toml")
 
 
@@ -98,6 +108,31 @@ def test_its_functions_memory_and_delays_are_right_and_its_text_stays_text(tmp_p
 def test_a_controller_with_no_inputs_and_no_memory_is_valid_c(tmp_path):
     exported(tmp_path, "Bare")
     subprocess.run(["cc", *STRICT, "-fsyntax-only", tmp_path / "c/volery.c"], check=True)
+
+
+@needs("cc")
+def test_a_failed_step_gives_zeros_and_spoils_no_later_one(tmp_path):
+    exported(tmp_path, "Fragile")
+    (tmp_path / "use.c").write_text("""
+#include "volery.h"
+static volery_state state;
+void start(void) { volery_init(&state); }
+int step(const volery_input *in, volery_output *out) { volery_step(&state, in, out); return state.failed_steps; }
+""")
+    code = library(tmp_path, [tmp_path / "use.c", tmp_path / "c/volery.c"], [tmp_path / "c"])()
+    code.start()
+    out = np.full(3, np.nan, np.float32)
+    for inputs, outputs, failed_steps in [
+        ((1, 4), (0, 2, 0), 0),
+        ((-1, 4), (0, 0, 0), 1),  # The memory would be NaN,
+        ((np.inf, 4), (0, 0, 0), 2),  # or infinite,
+        ((9, 4), (0, 0, 0), 3),  # or the delay line would.
+        ((25, 9), (1, 3, 0), 0),
+        ((4, -1), (0, 0, 0), 1),  # Only an output is NaN, so the memory moves on.
+        ((1, 1), (8, 1, 1 / 16), 0),
+    ]:
+        assert code.step(np.array(inputs, np.float32).ctypes, out.ctypes) == failed_steps
+        assert out == pytest.approx(outputs)
 
 
 @given(st.lists(st.text() | st.sampled_from(["int", "int_", "a b", "a_b", "A_B", "1"]), unique=True))

@@ -35,6 +35,8 @@ class Interface:
     """The arguments of `volery_init` that give each. One that is left out has its default."""
     notes: tuple[str, ...] = ()
     """Lines for the top of the header."""
+    alarm: str | None = None
+    """A bool among the outputs that a failed step sets, where it leaves all others at zero."""
 
 
 def members(sizes: Mapping[str, int], *, arguments: bool = False) -> dict[str, Member]:

@@ -9,10 +9,11 @@ _RESERVED = re.compile(
     |linux|long|math_errhandling|mutable|namespace|new|not|nullptr|operator|or|private|protected|public|register
     |restrict|return|short|signed|sizeof|static|static_assert|stderr|stdin|stdout|struct|switch|template|this
     |thread_local|throw|true|try|typedef|typename|typeof|u?int\d+_t|union|unix|unsigned|using|virtual|void
-    |volatile|while|xor|(and|not|or|xor)_eq|bit(and|or)|concept|decltype|noexcept|requires|typeid|wchar_t""",
+    |volatile|while|xor|(and|not|or|xor)_eq|bit(and|or)|concept|decltype|noexcept|requires|typeid|wchar_t
+    |failed_steps""",
     re.VERBOSE,
 )
-"""The words of C and C++, and the standard macros that are in lower case."""
+"""The words of C and C++, the standard macros that are in lower case, and the member that every state has."""
 _LOCAL = re.compile(r"state|memset|volery_\w+|v\d+|(ceil|copysign|fabs|floor|fma|rint|sqrt)f")
 """What an argument of a generated function must not hide."""
 

@@ -1,64 +1,72 @@
 """The files of each target, filled in from templates."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from volery.compiler.onboard import Onboard
 from volery.deploy.firmware.functions import c_functions
-from volery.deploy.firmware.interface import named_interface
+from volery.deploy.firmware.interface import Interface, named_interface
 from volery.deploy.firmware.names import comment
 from volery.runs.controller import Candidate
 from volery.simulation.swarm import SwarmTask
-from volery.support.errors import InputError
-from volery.tasks.follow.deployed import deployed_onboard, speed_limit
-from volery.tasks.follow.firmware.interface import check_fits_autopilot, follower_interface
-from volery.tasks.follow.task import Follow
+from volery.support.errors import InputError, suggestion
 
-_TEMPLATES = Path(__file__).with_name("templates")
+C_TEMPLATES = Path(__file__).with_name("templates") / "c"
+"""Of `volery.h` and `volery.c`."""
 
-TARGETS = {
-    "c": {"c": "."},
-    "crazyflie": {"crazyflie": ".", "c": "src", "link": "src"},
-    "paparazzi": {"paparazzi": ".", "c": "sw/airborne/modules/volery", "link": "sw/airborne/modules/volery"},
-}
-"""The folders of templates that make up each target, and where their files go."""
+Folders = Mapping[Path, str]
+"""The folders of templates that make up a target, and where the files of each go."""
+
+
+@dataclass(frozen=True)
+class Firmware:
+    """What a task's "firmware" adapter makes of the task and the name of a target."""
+
+    onboard: Onboard
+    interface: Interface
+    folders: Folders
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """Values for the task's own templates."""
+
+
+def target_folders(target: str, apps: Mapping[str, Folders]) -> Folders:
+    """Every task has the target "c", besides its own `apps`."""
+    targets = {"c": {C_TEMPLATES: "."}, **apps}
+    if target not in targets:
+        raise InputError(f"its task has no --target {target!r}. {suggestion(target, targets)}")
+    return targets[target]
+
+
+def equations_firmware(task: SwarmTask, target: str) -> Firmware:
+    onboard = task.traced.onboard
+    return Firmware(onboard, named_interface(onboard), target_folders(target, {}))
 
 
 def firmware_sources(candidate: Candidate, target: str, about: str = "") -> dict[PurePosixPath, str]:
-    task = candidate.task
-    if not isinstance(task, SwarmTask):
+    if (adapter := candidate.task.adapter("firmware")) is None:
         raise InputError("is a program, and only a controller made of equations exports as C")
-    if isinstance(task, Follow):
-        onboard, interface = deployed_onboard(task), follower_interface(task)
-        if target != "c":
-            check_fits_autopilot(task, target)
-    elif target == "c":
-        onboard = task.traced.onboard
-        interface = named_interface(onboard)
-    else:
-        raise InputError(f"is not a follower, which the {target} sources are written for; use --target c")
-
-    environment = Environment(
-        loader=FileSystemLoader([_TEMPLATES, _TEMPLATES.parents[2] / "tasks/follow/firmware/templates"]),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    environment.filters["comment"] = comment
+    firmware: Firmware = adapter(candidate.task, target)
     facts = {
         "about": about,
-        "dt": onboard.dt,
-        "max_speed": speed_limit(task) if isinstance(task, Follow) else None,
-        "ranked": "rank" in onboard.told,
-        "interface": interface,
-        "functions": c_functions(onboard, candidate.genome, interface),
+        "dt": firmware.onboard.dt,
+        "interface": firmware.interface,
+        "functions": c_functions(firmware.onboard, candidate.genome, firmware.interface),
+        **firmware.facts,
     }
-    return {
-        PurePosixPath(
-            place, name.removeprefix(f"{folder}/").removesuffix(".jinja")
-        ): environment.get_template(name).render(facts)
-        for folder, place in TARGETS[target].items()
-        for name in environment.list_templates(["jinja"])
-        if name.startswith(f"{folder}/")
-    }
+    sources = {}
+    for folder, place in firmware.folders.items():
+        environment = Environment(
+            loader=FileSystemLoader(folder),
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["comment"] = comment
+        for name in environment.list_templates(["jinja"]):
+            sources[PurePosixPath(place, name).with_suffix("")] = environment.get_template(name).render(facts)
+    return sources

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.compiler.agent import Agent, ProgramBuilder
-from volery.compiler.kernel import Floats, Simulation
+from volery.compiler.agent import Agent
+from volery.compiler.kernel import Simulation
 from volery.compiler.program import Cell, Program
 from volery.compiler.stepper import LiveEpisode, Stepper
 from volery.deploy.physics.scene import Backend, Scene, check_lag
@@ -16,9 +16,12 @@ from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
 from volery.models.quadrotor import Airframe
 from volery.models.vehicles import Vehicle
+from volery.simulation.motion import ProgramBuilder
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally, mishap
 from volery.support.errors import InputError
+
+Floats = NDArray[np.float32]
 
 _CONTACT = Measure(
     "a drone touched another, or the ground",

@@ -59,12 +59,4 @@ def follower_interface(task: Follow) -> Interface:
     outputs = _OUTPUTS | members(
         {name: size for name, size in onboard.outputs.items() if name not in _OUTPUTS}
     )
-    return Interface(inputs, outputs, _TOLD, tuple(notes))
-
-
-def check_fits_autopilot(task: Follow, target: str) -> None:
-    if task.controller.filter.compass_noise is not None:
-        raise InputError(
-            f"its filter needs compasses, which the {target} sources do not read;"
-            " use --target c, and fill in heading_difference"
-        )
+    return Interface(inputs, outputs, _TOLD, tuple(notes), alarm="hovering")

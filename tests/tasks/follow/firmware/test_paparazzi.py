@@ -1,7 +1,9 @@
 """The Paparazzi module, on a stand-in for the autopilot, whose frames are north-east-down."""
 
+import cmath
 import ctypes
 import math
+import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -10,18 +12,24 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import volery
-from tests.deploy.firmware.drones import Drone
 from tests.deploy.firmware.tools import library, needs, stand_in_headers
+from tests.tasks.follow.firmware.drones import DT, Drone
 
 pytestmark = needs("cc")
 HEADERS = [
     "autopilot",
     "firmwares/rotorcraft/guidance/guidance_h",
+    "firmwares/rotorcraft/guidance/guidance_v",
     "generated/airframe",
     "mcu_periph/sys_time",
+    "modules/datalink/datalink",
+    "modules/energy/electrical",
+    "modules/gps/gps",
+    "modules/radio_control/radio_control",
     "state",
 ]
-HOVER_MODE = 11
+KILL, FAILSAFE, HOVER, GUIDED = 0, 1, 12, 19
+RC_OK, RC_LOST, RC_REALLY_LOST = range(3)
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +58,15 @@ class Rotorcraft(Drone):
         self.code.volery_follower_periodic()
 
     def tick(self):
-        forward, right = self.floats("forward_right", 2).tolist()
-        self.move(forward, -right)
+        self.code.run_guidance()
+        north, east, down = self.floats("flown", 3).tolist()
+        wanted = complex(east, north) * cmath.exp(-1j * self.heading)
+        self.move(wanted.real, wanted.imag)
+        self.height = max(0, self.height - down * DT)
+        self.sense()
+        self.wait(50_000)
+
+    def sense(self):
         for name, level in (
             ("position", self.position),
             ("speed", self.velocity),
@@ -60,7 +75,6 @@ class Rotorcraft(Drone):
             self.floats(name, 3)[:] = level.imag, level.real, -self.height * (name == "position")
         self.floats("eulers", 3)[2] = math.remainder(math.pi / 2 - self.heading, math.tau)
         self.floats("body_rates", 3)[2] = -self.spin
-        self.wait(50_000)
 
 
 @pytest.fixture
@@ -68,7 +82,10 @@ def pair(firmware):
     leader, follower = Rotorcraft(firmware(), 0, 0.6, 0.03), Rotorcraft(firmware(), -1.1 - 0.4j, -2.0, -0.2)
     leader.height, follower.height = 2.0, 1.1
     leader.setting("rank").value = 0
-    leader.floats("forward_right", 2)[:] = 0.3, 0.1
+    for drone in leader, follower:
+        drone.sense()
+        drone.code.autopilot_set_mode(GUIDED)
+    leader.code.guidance_h_set_body_vel(ctypes.c_float(0.3), ctypes.c_float(0.1))
     seen = follower.sees(leader)
     orders = {"rank": 1, "engaged": 1, "leader_x": seen.real, "leader_y": seen.imag, "leader_heading": 2.6}
     for name, value in orders.items():
@@ -96,7 +113,7 @@ def test_it_follows_with_turned_headings_at_another_height(pair):
         assert complex(*link[14:]) == pytest.approx(follower.sees(leader), abs=0.3)
         assert 0.7 < abs(follower.sees(leader)) < 2.5
     assert abs(follower.position) > 9
-    assert leader.flag("commands").value == 0
+    assert leader.flag("commands").value == 1
 
 
 def test_a_tilted_drone_sends_its_motion_forward_left_and_counter_clockwise(pair):
@@ -124,26 +141,93 @@ def test_it_keeps_20_hz_at_a_main_rate_of_512(pair):
 def test_another_mode_takes_the_drone_back_for_good(pair):
     _, follower = pair
     fly(*pair, 40)
-    follower.flag("mode").value, guided = HOVER_MODE, follower.flag("mode").value
+    follower.code.autopilot_set_mode(HOVER)
     fly(*pair, 5)
-    follower.flag("mode").value = guided
+    follower.code.autopilot_set_mode(GUIDED)
     fly(*pair, 5)
     assert (follower.flag("commands").value, follower.setting("engaged").value) == (40, 0)
 
 
 def test_engaging_in_another_mode_does_not_lie_in_wait(pair):
     _, follower = pair
-    follower.flag("mode").value, guided = HOVER_MODE, follower.flag("mode").value
+    follower.code.autopilot_set_mode(HOVER)
     fly(*pair, 5)
-    follower.flag("mode").value = guided
+    follower.code.autopilot_set_mode(GUIDED)
     fly(*pair, 5)
     assert (follower.flag("commands").value, follower.setting("engaged").value) == (0, 0)
 
 
-def test_switching_it_off_stops_the_drone(pair):
+@pytest.mark.parametrize("switch", ["engaged", "use_ref"])
+def test_switching_it_off_stops_the_drone_where_it_is(pair, switch):
+    _, follower = pair
+    start = follower.position
+    fly(*pair, 200)
+    assert abs((there := follower.position) - start) > 2
+    (follower.setting("engaged") if switch == "engaged" else follower.flag("guidance_h")).value = 0
+    fly(*pair, 200)
+    assert follower.position == pytest.approx(there, abs=0.05)
+    assert (follower.setting("engaged").value, follower.flag("mode").value) == (0, GUIDED)
+
+
+def test_an_airframe_without_the_reference_model_does_not_build(tmp_path):
+    volery.export("builtin:follow", tmp_path, target="paparazzi")
+    includes = [tmp_path / "sw/airborne", stand_in_headers(tmp_path, [f"{name}.h" for name in HEADERS])]
+    command = ["cc", "-E", "-DGUIDANCE_H_USE_REF=0", *(f"-I{path}" for path in includes)]
+    built = subprocess.run(
+        [*command, Path(__file__).parent / "stand_ins/paparazzi.c"], capture_output=True, text=True
+    )
+    assert built.returncode
+    assert "remove GUIDANCE_H_USE_REF=FALSE" in built.stderr
+
+
+def state(drone):
+    return drone.flag("mode").value, drone.height
+
+
+@pytest.mark.parametrize("rank", [0, 1])
+@pytest.mark.parametrize(
+    ("flag", "value", "mode"),
+    [("radio_control", RC_REALLY_LOST, GUIDED), ("electrical", 1, GUIDED), ("gps_fix", 0, FAILSAFE)],
+)
+def test_trouble_lands_a_drone_and_those_behind_it_even_if_it_passes(pair, rank, flag, value, mode):
+    fly(*pair, 100)
+    places, sound = [drone.position for drone in pair], pair[rank].flag(flag).value
+    pair[rank].flag(flag).value = value
+    fly(*pair, 2)
+    assert pair[rank].flag("mode").value == mode
+    pair[rank].flag(flag).value = sound
+    fly(*pair, 100)
+    assert [state(drone) for drone in pair] == [(GUIDED, 2.0)] * rank + [(KILL, 0)] * (2 - rank)
+    assert [drone.position for drone in pair[rank:]] == pytest.approx(places[rank:], abs=0.3)
+
+
+def test_with_no_transmitter_or_gps_from_the_start_it_flies_until_the_station_is_lost(pair):
+    _, follower = pair
+    follower.flag("radio_control").value, follower.flag("gps_fix").value = RC_REALLY_LOST, 0
+    follower.flag("datalink_time").value = 14
+    fly(*pair, 100)
+    assert (*state(follower), follower.setting("engaged").value) == (GUIDED, 1.1, 1)
+    follower.flag("datalink_time").value = 15
+    fly(*pair, 60)
+    assert state(follower) == (KILL, 0)
+
+
+def test_a_follower_that_hears_nothing_hovers_and_then_lands(pair):
     _, follower = pair
     fly(*pair, 40)
-    assert follower.floats("forward_right", 2).any()
-    follower.setting("engaged").value = 0
-    fly(*pair, 1)
-    assert not follower.floats("forward_right", 2).any()
+    for seconds, expected in (15, (GUIDED, 1.1)), (4, (KILL, 0)):
+        for _ in range(round(seconds / DT)):
+            follower.tick()
+        assert state(follower) == expected
+        assert abs(follower.velocity) < 0.01
+
+
+def test_the_pilot_can_take_a_landing_drone_back(pair):
+    _, follower = pair
+    follower.flag("electrical").value = 1
+    fly(*pair, 20)
+    follower.code.autopilot_set_mode(HOVER)
+    height = follower.height
+    fly(*pair, 100)
+    assert state(follower) == (HOVER, height)
+    assert 0.5 < height < 0.7

@@ -11,11 +11,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import volery
-from tests.deploy.firmware.drones import DT, Drone
 from tests.deploy.firmware.tools import library, needs, stand_in_headers
+from tests.tasks.follow.firmware.drones import DT, Drone
 
 pytestmark = needs("cc")
-GROUNDED, CLIMBING, FLYING, LANDING = range(4)
+GROUNDED, CLIMBING, FLYING, LANDING, ARMING = range(5)
 HEADERS = "FreeRTOS queue task app commander controller crtp estimator log param pm radiolink supervisor"
 
 
@@ -60,18 +60,26 @@ class Crazyflie(Drone):
             0,
             yaw,
             0,
-            math.degrees(self.spin),
+            math.degrees(self.turn_rate),
         )
         self.code.run_tick()
 
 
 class Chain(list):
-    def __init__(self, firmware):
+    def __init__(self, firmware, brushless):
         layout = [(0, 2.0, 0), (-1.2 + 0.3j, -1.0, 0.2), (-2.4, 3.0, -0.15)]
         super().__init__(Crazyflie(firmware(), *place) for place in layout)
         self.ranging, self.deaf = True, []
         for rank, drone in enumerate(self):
             drone.order(rank=rank, fly=int(rank > 0), height=0.5 + 0.35 * rank)
+            drone.flag("brushless").value = brushless
+        self.run(0.5)
+
+    def flags(self, name):
+        return [drone.flag(name).value for drone in self]
+
+    def orders_to_fly(self):
+        return [drone.variable("fly").value for drone in self]
 
     def run(self, seconds):
         for _ in range(round(seconds / DT)):
@@ -90,17 +98,23 @@ class Chain(list):
             drone.order(leader_x=seen.real, leader_y=seen.imag, leader_heading=leader.heading - drone.heading)
         east = 0.3 * cmath.exp(-1j * self[0].heading)
         self[0].order(fly=1, vx=east.real, vy=east.imag)
-        return self.run(7)
+        return self.run(7.5)
 
 
 @pytest.fixture
 def chain(firmware):
-    return Chain(firmware)
+    return Chain(firmware, brushless=True)
 
 
-def test_a_whole_flight(chain):
+@pytest.fixture(params=[False, True], ids=["brushed", "brushless"])
+def either(firmware, request):
+    return Chain(firmware, brushless=request.param)
+
+
+def test_a_whole_flight(either):
+    chain = either
     assert chain.run(1) == [GROUNDED] * 3
-    assert [drone.flag("priority").value for drone in chain] == [0] * 3
+    assert chain.flags("priority") == chain.flags("propellers") == chain.flags("arming_requests") == [0] * 3
     assert chain.take_off() == [FLYING] * 3
     assert [drone.height for drone in chain] == pytest.approx([0.5, 0.85, 1.2], abs=0.01)
     for _ in range(30):
@@ -111,20 +125,26 @@ def test_a_whole_flight(chain):
                 drone.sees(leader), abs=0.3
             )
             assert drone.log("range") == pytest.approx(abs(drone.sees(leader)), abs=0.03)
-    assert chain[0].position == pytest.approx(9.9, abs=0.3)
+    assert chain[0].position == pytest.approx(9.85, abs=0.3)
     assert chain[2].position.real > 5
 
     chain[0].order(fly=0)
     assert chain.run(1) == [LANDING] * 3
     assert min(drone.height for drone in chain) > 0.2
-    assert chain.run(5) == [GROUNDED] * 3
-    for drone in chain:
-        assert (drone.floats("wanted", 1)[0], drone.flag("priority").value, drone.variable("fly").value) == (
-            0,
-            1,
-            0,
+    while any(phases := chain.run(DT)):
+        chain.run(DT)
+        assert not any(
+            drone.flag("propellers").value for drone, phase in zip(chain, phases, strict=True) if not phase
         )
+    chain.run(DT)
+    assert chain.flags("propellers") == chain.orders_to_fly() == [0] * 3
+    assert chain.flags("priority") == chain.flags("arming_requests") == [1] * 3
     assert chain[0].variable("vx").value == 0
+
+    chain.run(5)
+    for drone in chain:
+        drone.order(fly=1)
+    assert chain.run(1.5) == [CLIMBING] * 3
 
 
 def test_a_tilted_drone_sends_its_motion_in_its_level_frame(chain):
@@ -140,6 +160,7 @@ def test_a_tilted_drone_sends_its_motion_in_its_level_frame(chain):
 
 def test_no_follower_takes_off_without_ranging(chain):
     chain.ranging = False
+    chain.run(3.5)
     assert chain.take_off() == [FLYING, GROUNDED, GROUNDED]
     chain.ranging = True
     assert chain.run(1) == [FLYING, GROUNDED, GROUNDED]
@@ -150,20 +171,62 @@ def test_no_follower_takes_off_without_ranging(chain):
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"), [("controller", 2), ("estimator", 1), ("battery_low", 1), ("connected", 0)]
+    ("flag", "value"),
+    [("controller", 2), ("estimator", 1), ("battery_low", 1), ("connected", 0), ("charger", 1)],
 )
 def test_a_leader_that_is_not_fit_stays_down(chain, flag, value):
     chain[0].flag(flag).value = value
     assert chain.take_off() == [GROUNDED] * 3
+    assert chain.flags("arming_requests") == [0] * 3
+    assert chain.orders_to_fly() == [0, 1, 1]
 
 
-@pytest.mark.parametrize(("seconds", "phase"), [(2, CLIMBING), (4, GROUNDED)])
-def test_a_leader_that_is_righted_long_after_its_order_does_not_start_in_the_hand(chain, seconds, phase):
-    chain[0].flag("tumbled").value = 1
+@pytest.mark.parametrize("rank", [0, 1])
+def test_a_drone_that_is_righted_after_its_order_does_not_start_in_the_hand(either, rank):
+    either[rank].flag("tumbled").value = 1
+    either.run(0.2)
+    either[0].order(fly=1)
+    either.run(0.5)
+    either[rank].flag("tumbled").value = 0
+    for _ in range(40):
+        assert either.run(DT)[rank] == GROUNDED
+        assert not either[rank].flag("propellers").value
+
+
+@pytest.mark.parametrize("seconds", [0.25, 1.5, 7], ids=["arming", "climbing", "flying"])
+def test_the_operators_disarm_stands(either, seconds):
+    either[0].order(fly=1)
+    either.run(seconds)
+    assert either[1].flag("propellers").value
+    either[1].code.request_arming(False)
+    either.run(DT)
+    for _ in range(100):
+        either.run(DT)
+        assert not either[1].flag("propellers").value
+    assert either.flags("propellers") == either.orders_to_fly() == [1, 0, 0]
+
+
+def test_a_leader_whose_motors_fail_their_test_leaves_no_propeller_turning(chain):
+    chain[0].flag("spin_up_time").value = 10_000
     chain[0].order(fly=1)
-    assert chain.run(seconds) == [GROUNDED] * 3
-    chain[0].flag("tumbled").value = 0
-    assert chain.run(1) == [phase] * 3
+    assert chain.run(1.5) == [ARMING] * 3
+    assert chain.run(1) == [GROUNDED] * 3
+    assert chain.flags("propellers") == chain.orders_to_fly() == [0] * 3
+
+
+def test_it_does_not_take_over_a_drone_in_the_air_and_mistake_that_for_the_ground(firmware):
+    chain = Chain(firmware, brushless=False)
+    for tick in range(60):
+        chain[0].code.station_hovers(ctypes.c_float(1))
+        chain[0].order(fly=int(tick >= 30))
+        assert chain.run(DT) == [GROUNDED] * 3
+    assert chain[0].height == pytest.approx(1, abs=0.01)
+
+
+def test_a_rank_changed_in_flight_lands_the_drone(chain):
+    chain.take_off()
+    chain[2].order(rank=7)
+    assert chain.run(0.5) == [FLYING, FLYING, LANDING]
 
 
 def test_a_follower_that_hears_nothing_hovers_and_then_lands_with_those_behind_it(chain):

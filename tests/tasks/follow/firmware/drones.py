@@ -16,6 +16,10 @@ class Drone:
         self.height = 0.0
         code.boot()
 
+    @property
+    def turn_rate(self):
+        return self.spin if self.height else 0
+
     def floats(self, name, count):
         return np.ctypeslib.as_array((ctypes.c_float * count).in_dll(self.code, name))
 
@@ -34,4 +38,4 @@ class Drone:
         )
         self.velocity += self.acceleration * DT
         self.position += self.velocity * DT
-        self.heading += self.spin * DT
+        self.heading += self.turn_rate * DT
