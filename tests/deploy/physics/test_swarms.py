@@ -57,12 +57,12 @@ def test_the_command_prints_the_gap_and_counts_real_contact(mujoco):
         "--set",
         "task.duration=5",
     ]
-    arguments += ["--metric", "fitness", "--metric", "contact"]
+    arguments += ["--metric", "fitness", "--metric", "contact", "--metric", "failed"]
     for diameter, rate in ((0.52, "0.00%"), (1.6, "100.00%")):
         result = CliRunner().invoke(app, [*arguments, "--set", f"task.airframe.diameter={diameter}"])
         rows = {line.split()[0]: line.split()[1:] for line in result.stdout.splitlines() if line.strip()}
         assert "gap" in rows["metric"]
-        assert rows["contact"][0] == rate
+        assert rows["contact"][0] == rows["failed"][0] == rate
 
 
 @pytest.mark.parametrize(
