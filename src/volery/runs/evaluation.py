@@ -170,8 +170,8 @@ def _untimed(kind: str, result: Result) -> Event:
     if kind not in result.definitions:
         return Event(kind, "a score is NaN")
     metric = result.definitions[kind]
-    text = kind if metric.better == "lower" else f"{kind} is missed"
-    return Event(kind, text if metric.meaning == kind else f"{text} ({metric.meaning})")
+    text, label = (kind, "") if metric.better == "lower" else (f"{kind} is missed", "wanted: ")
+    return Event(kind, text if metric.meaning == kind else f"{text} ({label}{metric.meaning})")
 
 
 def _flown(
