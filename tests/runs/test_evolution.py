@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import zipfile
 
 import numpy as np
 import pytest
@@ -254,9 +255,46 @@ def test_a_lengthened_run_does_not_pass_its_old_champion_off_as_its_result(whole
         raise KeyboardInterrupt
 
     run = shutil.copytree(whole, tmp_path / "run")
-    monkeypatch.setattr(evolution.Evolution, "_contest", stop)
+    monkeypatch.setattr(evolution.Evolution, "_reevaluate", stop)
     with pytest.raises(KeyboardInterrupt):
         evolve(run, {"search.generations": 31}, resume=True)
     with pytest.raises(volery.InputError, match=r"unfinished run.*controller\.json"):
         volery.show(run)
     assert volery.show(run / "controller.json") == volery.show(whole)
+
+
+PICK = """
+from volery import SwarmTask, cost
+
+class Pick(SwarmTask):
+    def swarm_size(self): return 1
+    def start(self, me): me.position, me.speed = [0, 0], 0
+    def move(self, me): me.position += me.speed * self.dt
+    def sense(self, me): return {"place": me.position}
+    def control(self, board, inputs): return {"speed": board.choice("speed", [20, 0.5, 2, 3])}
+    def judge(self, me): return {"miss": cost(abs(me.speed - 2))}
+"""
+
+
+@pytest.mark.parametrize("algorithm", ["es", "cma-es", "round-robin"])
+def test_a_choice_is_evolved_and_its_odds_survive_a_resume(tmp_path, algorithm):
+    (tmp_path / "pick.py").write_text(PICK)
+    (file := tmp_path / "pick.toml").write_text(
+        f'task = {{ name = "pick.py:Pick", duration = 1 }}\nsearch.algorithm = "{algorithm}"\nchampion.candidates = 1'
+    )
+    for out, generations in (("whole", 6), ("parts", 3), ("parts", 6)):
+        volery.evolve(
+            file, tmp_path / out, settings={"search.generations": generations}, resume=True, report=False
+        )
+    assert outcome(tmp_path / "parts") == outcome(tmp_path / "whole")
+    assert json.loads(outcome(tmp_path / "whole")[0])["genome"] == {"speed": 2}
+
+
+def test_a_checkpoint_holds_no_pickle_and_may_hold_a_stray_array(tmp_path):
+    with pytest.raises(volery.InputError, match="state/archive should be an array of numbers"):
+        Checkpoint(state={"archive": {"cell": 1}}).save(tmp_path / "a.npz")
+    # With NumPy before 2.2, version 0.1 stored this argument of savez as an array.
+    Checkpoint(generation=7).save(tmp_path / "a.npz")
+    with zipfile.ZipFile(tmp_path / "a.npz", "a") as archive, archive.open("allow_pickle.npy", "w") as stray:
+        np.save(stray, False)
+    assert Checkpoint.load(tmp_path / "a.npz").generation == 7

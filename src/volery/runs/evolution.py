@@ -97,9 +97,8 @@ class Evolution:
     def _run(self, number: int, stage: Stage) -> None:
         if number > self._now.stage:
             self._begin(number, stage)
-        optimiser = optimiser_of(stage)
         while self._now.generation < stage.generations.stop:
-            self._generation(stage, optimiser)
+            self._generation(stage)
             if time.monotonic() > self._next_save:
                 self._save()
         if self._shortlist_lengths[stage.name] and stage.name not in self._now.shortlists:
@@ -120,7 +119,7 @@ class Evolution:
         rng = np.random.default_rng([self._seed, _STAGE_START, number])
         self._now = replace(self._now, stage=number, state=optimiser_of(stage).start(seeds, rng))
 
-    def _generation(self, stage: Stage, optimiser: Optimiser) -> None:
+    def _generation(self, stage: Stage) -> None:
         now, task, search, objectives = self._now, stage.training, stage.search, stage.objectives
         scenarios = Scenarios.draw(Purpose.EVOLUTION, self._seed, search.trials, label=str(now.generation))
 
@@ -133,7 +132,7 @@ class Evolution:
             return Results(merit, values)
 
         rng = np.random.default_rng([self._seed, _GENERATION, now.generation])
-        genomes, results, state = optimiser.generation(now.state, score, rng)
+        genomes, results, state = optimiser_of(stage).generation(now.state, score, rng)
 
         scores = results.metrics[objectives[0]].mean(axis=1)
         sound = scores[np.isfinite(scores)] if np.isfinite(scores).any() else np.array([np.nan])

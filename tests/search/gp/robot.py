@@ -22,12 +22,14 @@ PRIMITIVES = (
     gp.reading("battery", NUMBER, 3, about="the charge left", weight=4),
     gp.reading("height", NUMBER, 1, weight=3, bounds=(0, 0.3)),
     gp.reading("loaded", BOOLEAN, 0),
-    Primitive("gap", NUMBER, (SIDE,), code=GAP, about="metres free on that side", bounds=(0, 0.4)),
-    Primitive("blocked", BOOLEAN, code=BLOCKED),
-    Primitive("push", BOOLEAN, (NUMBER,), code=PUSH, effect=True, weight=0.5),
-    Primitive("blend", NUMBER, (NUMBER, BOOLEAN, SIDE, NUMBER), code=BLEND, weight=0.3),
-    Primitive("turn", ACTION, (SIDE,), code=TURN, effect=True, weight=0.3),
-    Primitive("stop", ACTION, code=STOP, effect=True, weight=0.3),
+    Primitive(
+        "gap", NUMBER, (SIDE,), code=GAP, effect=False, about="metres free on that side", bounds=(0, 0.4)
+    ),
+    Primitive("blocked", BOOLEAN, code=BLOCKED, effect=False),
+    Primitive("push", BOOLEAN, (NUMBER,), code=PUSH, weight=0.5),
+    Primitive("blend", NUMBER, (NUMBER, BOOLEAN, SIDE, NUMBER), code=BLEND, effect=False, weight=0.3),
+    Primitive("turn", ACTION, (SIDE,), code=TURN, weight=0.3),
+    Primitive("stop", ACTION, code=STOP, weight=0.3),
 )
 SPACE = ProgramSpace(ACTION, PRIMITIVES, max_nodes=150)
 

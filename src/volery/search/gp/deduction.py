@@ -30,7 +30,7 @@ CALCULATE: dict[Operation, Callable[[float, float], float]] = {
 
 
 def is_pure(tree: Expression) -> bool:
-    return not any(node.primitive.effect for node in tree.nodes())
+    return not any(node.primitive.has_effect for node in tree.nodes())
 
 
 def bounds(tree: Expression) -> tuple[float, float] | None:
@@ -58,7 +58,7 @@ def bounds(tree: Expression) -> tuple[float, float] | None:
 
 def surviving(facts: Facts, evaluated: Expression) -> Facts:
     """Any effect but a random draw may change what the task's primitives give."""
-    effects = (node.primitive for node in evaluated.nodes() if node.primitive.effect)
+    effects = (node.primitive for node in evaluated.nodes() if node.primitive.has_effect)
     return {} if facts and any(effect.operation != Operation.RANDOM for effect in effects) else facts
 
 

@@ -3,8 +3,8 @@
     ACTION, SIDE = Type("action"), Type("side", ("left", "right"))
     primitives = (
         conditional(ACTION), *LOGIC, *COMPARISONS, *ARITHMETIC, RANDOM, numbers(0, 1), symbols(SIDE),
-        Primitive("gap", NUMBER, (SIDE,), code=GAP, about="metres of free space on that side"),
-        Primitive("turn", ACTION, (SIDE,), code=TURN, effect=True),
+        Primitive("gap", NUMBER, (SIDE,), code=GAP, effect=False, about="metres of free space on that side"),
+        Primitive("turn", ACTION, (SIDE,), code=TURN),
     )
     space = ProgramSpace(ACTION, primitives)
 
@@ -41,9 +41,9 @@ class Primitive:
     code: int = 0
     """The task's own number for it (0 to 65,535), which `interpreter.wanted` hands back."""
     about: str = ""
-    effect: bool = False
-    """True if it changes anything or draws a random number. Otherwise the simplifier may drop it, and
-    takes it to give the same answer for the same arguments until the next effect."""
+    effect: bool = True
+    """False promises that a task's primitive changes nothing and draws no random number. The simplifier may
+    then drop it, and takes it to give the same answer for the same arguments until the next effect."""
     weight: float = 1.0
     """How often evolution picks it, beside others of its type. At 0, only people write it."""
     operation: Operation = Operation.CALL
@@ -53,6 +53,10 @@ class Primitive:
     """For a constant: how finely evolution draws it."""
     bounds: tuple[float, float] | None = None
     """For a task's number that is never NaN: the least and the most that it can be, which the simplifier uses."""
+
+    @property
+    def has_effect(self) -> bool:
+        return self.effect if self.operation == Operation.CALL else self.operation == Operation.RANDOM
 
     def __hash__(self) -> int:
         # Trees are hashed often, and hashing every field would walk the symbols of every type.
@@ -129,7 +133,6 @@ RANDOM = Primitive(
     "random",
     NUMBER,
     about="a new number from 0 up to 1",
-    effect=True,
     operation=Operation.RANDOM,
     bounds=(0, 1),
 )

@@ -20,19 +20,17 @@ from volery.tasks.lawnmower import lawn
 
 VECTOR = Type("vector", tuple(f"[{ahead},{left}]" for ahead in range(lawn.SIDE) for left in range(lawn.SIDE)))
 PRIMITIVES = (
-    Primitive("left", VECTOR, code=lawn.LEFT, effect=True, about="turn left; gives [0,0]"),
-    Primitive("mow", VECTOR, code=lawn.MOW, effect=True, about="go one square ahead and mow it; gives [0,0]"),
+    Primitive("left", VECTOR, code=lawn.LEFT, about="turn left; gives [0,0]"),
+    Primitive("mow", VECTOR, code=lawn.MOW, about="go one square ahead and mow it; gives [0,0]"),
+    Primitive("frog", VECTOR, (VECTOR,), code=lawn.FROG, about="jump [ahead,left] and mow; gives the vector"),
+    Primitive("v8a", VECTOR, (VECTOR, VECTOR), code=lawn.V8A, effect=False, about="the sum, modulo 8"),
     Primitive(
-        "frog",
+        "progn",
         VECTOR,
-        (VECTOR,),
-        code=lawn.FROG,
-        effect=True,
-        about="jump [ahead,left] and mow; gives the vector",
-    ),
-    Primitive("v8a", VECTOR, (VECTOR, VECTOR), code=lawn.V8A, about="the sum, modulo 8"),
-    Primitive(
-        "progn", VECTOR, (VECTOR, VECTOR), code=lawn.PROGN, about="one, then the other; gives the second"
+        (VECTOR, VECTOR),
+        code=lawn.PROGN,
+        effect=False,
+        about="one, then the other; gives the second",
     ),
     symbols(VECTOR),
 )
