@@ -61,6 +61,7 @@ def raw(rings, name="a", kind="Polygon"):
         ({"HEIGHT": 50, "ELEV": 410, "BLD_ID": "7"}, 15.24),
         ({"hgt_median_m": "7.5"}, 7.5),
         ({"HAUTEUR": 7.5}, 7.5),
+        ({"osm_id": "7", "building_l": "4"}, 12),
     ],
 )
 def test_heights(read, tags, metres):
@@ -281,3 +282,16 @@ def test_bases_of_format_1_stay_where_they_were_on_the_map(tmp_path):
     )
     assert pad[:2] == pytest.approx(distance * np.sin(np.radians([bearing, 90 - bearing])), abs=1e-3)
     assert pad[0] > 2.9
+
+
+def test_a_word_is_no_height_where_there_is_a_default(read):
+    assert wall_area(read(feature(SQUARE, {"height": "TBD"}), default_height=8)) == 320
+    with pytest.raises(InputError, match=r"height is '53 \(75\)'"):
+        read(feature(SQUARE, {"height": "53 (75)"}), default_height=8)
+
+
+def test_a_ring_may_touch_itself(read):
+    court = [(0, 0), (4, 3), (4, 6), (1, 6), (0, 0)]
+    plan = shapely.Polygon([(0, 0), (10, 0), (10, 10), (0, 10), *court[::-1]])
+    assert not plan.is_valid
+    assert wall_area(read(feature(plan, {"height": 5}))) == pytest.approx(5 * (40 + 11 + np.sqrt(37)))

@@ -51,9 +51,10 @@ class Extrusion:
 
     def building(self, *, with_walls: bool = True) -> Building:
         outline = shapely.orient_polygons(shapely.simplify(self.footprint, STRAIGHT))
+        plans = [outline] if isinstance(outline, shapely.Polygon) else shapely.get_parts(outline)
         walls = [
             wall
-            for plan in (shapely.get_parts(outline) if with_walls else ())
+            for plan in (plans if with_walls else ())
             for ring in shapely.get_rings(plan)
             for wall in self._walls(plan, shapely.get_coordinates(ring))
         ]
@@ -65,9 +66,10 @@ class Extrusion:
         lengths = np.hypot(*steps.T)
         if self.roof.shape in GABLES:
             shapes = self.roof.wall_shapes(plan, corners, self.eaves - self.bottom)
+            real = shapely.area(shapes) > 0
         else:
             shapes = shapely.box(0, 0, lengths, self.eaves - self.bottom)
-        real = shapely.area(shapes) > 1e-9
+            real = (lengths > 0) & (self.eaves - self.bottom > 1e-9)
         sides = zip(corners.tolist(), steps.tolist(), lengths.tolist(), shapes, strict=False)
         return [
             Wall(np.array([x, y, self.bottom]), wall_axes((dy / length, -dx / length, 0.0)), shape)

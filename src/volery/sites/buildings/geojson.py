@@ -42,18 +42,20 @@ _OTHER_THINGS = frozenset(
 def read_geojson(documents: list[dict[str, Any]], settings: FileSettings) -> Contents:
     features = [feature for document in documents for feature in _features(document)]
     tagged = [tags_of(feature.get("properties")) for feature in features]
-    town = _Map(_crs(documents[0]), tagged, settings)
+    geometries = [feature.get("geometry") for feature in features]
+    has_lines = any(isinstance(each, dict) and each.get("type") == "LineString" for each in geometries)
+    town = _Map(_crs(documents[0]), tagged, settings, has_lines=has_lines)
     names = [
         town.columns.names(feature.get("id"), tags, number)
         for number, (feature, tags) in enumerate(zip(features, tagged, strict=True), 1)
     ]
     ids = {own[0] for own in names}
-    for feature, tags, own in zip(features, tagged, names, strict=True):
+    for geometry, tags, own in zip(geometries, tagged, names, strict=True):
         # An Overture part names its building.
         whole = str(tags.get("building_id", own[0]))
         part = {"building_part": "yes"} if whole != own[0] and whole in ids else {}
         try:
-            town.add(own, {**tags, **part}, feature.get("geometry"))
+            town.add(own, {**tags, **part}, geometry)
         except InputError as error:
             raise InputError(f"feature {own[0]!r}: {error}") from None
         except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError):
@@ -64,20 +66,20 @@ def read_geojson(documents: list[dict[str, Any]], settings: FileSettings) -> Con
 class _Map:
     """Sorts features into buildings, their parts, and all else."""
 
-    def __init__(self, crs: str, tagged: list[Tags], settings: FileSettings) -> None:
+    def __init__(self, crs: str, tagged: list[Tags], settings: FileSettings, *, has_lines: bool) -> None:
         axis = None if crs == DEGREES else reference_system(crs).axis_info[0]
         self._in_degrees = axis is None or axis.unit_name == "degree"
         self._unit = _METRES_PER_DEGREE if axis is None or self._in_degrees else axis.unit_conversion_factor
         self.columns = Columns(
             tagged, settings, map_in_feet=axis is not None and "foot" in axis.unit_name.lower()
         )
-        self._default_height = settings.default_height
+        self._default_height, self._has_lines = settings.default_height, has_lines
         self._tags_buildings = any(map(_says_building, tagged))
         self._contents = Contents([], crs)
         self._outlines: list[Extrusion] = []
         self._parts: list[Extrusion] = []
         self._roofs: list[Extrusion] = []
-        self._seen: dict[tuple[bytes, float], str] = {}
+        self._seen: dict[tuple[bytes, str], str] = {}
         self._notes: dict[str, list[str]] = defaultdict(list)
 
     def add(self, names: tuple[str, ...], tags: Tags, geometry: dict[str, Any] | None) -> None:
@@ -85,10 +87,9 @@ class _Map:
         other = size or (self._tags_buildings and (not has_height or not _OTHER_THINGS.isdisjoint(tags)))
         is_building = _says_building(tags) or not (other or "building" in tags)
         shapes = list(_shapes(geometry, self._in_degrees, strict=is_building))
-        polygons = [shape for shape in shapes if isinstance(shape, shapely.Polygon)]
+        polygons = [shape for shape in shapes if isinstance(shape, shapely.Polygon | shapely.MultiPolygon)]
         if polygons and (is_building or has_height or not self._tags_buildings):
-            corner = shapely.get_coordinates(polygons).min(axis=0)
-            self._contents.corners.append((names, np.array([*corner, 0.0])))
+            self._contents.drawn += [(names, polygon) for polygon in polygons]
 
         if is_underground(tags):
             self._notes["left out, being underground"].append(names[0])
@@ -103,7 +104,9 @@ class _Map:
                 shapes = [shape.boundary if shape in polygons else shape for shape in shapes]
             thing = Surrounding.of(names, shapely.GeometryCollection(shapes), tags, size or UNKNOWN)
             if not size and not thing.top:
-                thing = replace(thing, top=self.columns.extrusion(names, thing.plan, tags, (1, 1)).top)
+                thing = replace(
+                    thing, top=self.columns.extrusion(names, thing.plan, tags, self._in_metres).top
+                )
             if thing.top > 0:
                 self._add_obstacle(thing)
             else:
@@ -112,12 +115,12 @@ class _Map:
             self._notes["left out, not being buildings"].append(names[0])
 
     def _add_building(self, names: tuple[str, ...], tags: Tags, footprint: Geometry, drawn_as: str) -> None:
-        narrowing = math.cos(math.radians(footprint.bounds[1])) if self._in_degrees else 1.0
-        body = self.columns.extrusion(names, footprint, tags, (self._unit * narrowing, self._unit))
-        # osmium writes a closed way twice: as a line, and as an area.
-        same = shapely.get_coordinates(shapely.normalize(footprint)).tobytes(), np.nan_to_num(body.top)
-        if self._seen.setdefault(same, drawn_as) != drawn_as:
-            return
+        body = self.columns.extrusion(names, footprint, tags, self._in_metres)
+        if self._has_lines:
+            # osmium writes a closed way twice: as a line, and as an area.
+            same = shapely.get_coordinates(shapely.normalize(footprint)).tobytes(), str(body.top)
+            if self._seen.setdefault(same, drawn_as) != drawn_as:
+                return
         if says(tags, "has_parts"):
             self._notes["has_parts"].append(names[0])
         if says(tags, "building_part"):
@@ -126,6 +129,11 @@ class _Map:
             self._outlines.append(body)
         else:
             self._add_obstacle(body)
+
+    def _in_metres(self, plan: Geometry) -> Geometry:
+        """Roughly: the site's own axes are not yet known."""
+        narrowing = math.cos(math.radians(plan.bounds[1])) if self._in_degrees else 1.0
+        return shapely.transform(plan, lambda points: (points - points[0]) * (narrowing, 1) * self._unit)
 
     def _add_obstacle(self, body: SiteBody) -> None:
         self._contents.obstacles.append(body)
@@ -216,9 +224,10 @@ def _shapes(geometry: dict[str, Any] | None, in_degrees: bool, *, strict: bool) 
 
 def _positions(positions: list[list[float]], in_degrees: bool) -> Floats:
     points = np.array([(x, y) for x, y, *_ in positions], float).reshape(-1, 2)
-    if not (np.abs(points) < FURTHEST).all():
+    east, north = np.abs(points).max(axis=0, initial=0).tolist()
+    if not east + north < FURTHEST:
         raise InputError("it has a position that is not a number, or is not on Earth")
-    if in_degrees and (np.abs(points) > (360, 90)).any():
+    if in_degrees and (east > 360 or north > 90):
         raise InputError(
             f"{points[0].tolist()} is not a longitude and latitude; save the file in EPSG:4326, "
             "or name its CRS in a `crs` member"
@@ -230,9 +239,13 @@ def _polygon(rings: list[Floats], strict: bool) -> Geometry:
     for number, ring in enumerate(rings, 1):
         if len(ring) < 4:
             raise InputError(f"ring {number} has {len(ring)} positions, and a ring needs at least 4")
-        if strict and (ring[0] != ring[-1]).any():
+        if strict and ring[0].tolist() != ring[-1].tolist():
             raise InputError(f"ring {number} is not closed: its last position must repeat its first")
-    polygon = shapely.Polygon(rings[0], rings[1:])
-    if strict and not polygon.is_valid:
+    polygon = shapely.polygons(rings[0]) if len(rings) == 1 else shapely.Polygon(rings[0], rings[1:])
+    if not strict or polygon.is_valid:
+        return polygon
+    # A ring that only touches itself encloses what it seems to. One that crosses itself does not.
+    mended = shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+    if not abs(mended.area - polygon.area) < 1e-4 * polygon.area:
         raise InputError(f"broken ring: {shapely.is_valid_reason(polygon).replace('[', ' at [').lower()}")
-    return polygon
+    return mended

@@ -103,8 +103,8 @@ class Contents:
     """Where no base may stand. Only the plans count."""
     placement: Floats | None = None
     """For a model in metres: the (4, 4) matrix that takes its points to `crs`, or else to true east and north."""
-    corners: list[tuple[tuple[str, ...], Floats]] = field(default_factory=list)
-    """The names and lower corner of each footprint as it is drawn, where those set the origin and not `bodies`."""
+    drawn: list[tuple[tuple[str, ...], Geometry]] = field(default_factory=list)
+    """Footprints as the file draws them, with their names. They too count for the origin, washed or not."""
 
 
 def wall_axes(normal: Floats | Sequence[float]) -> Floats:

@@ -165,9 +165,10 @@ def _frame(
     """The site's origin on the file's map, and the way from the file's coordinates to the site's."""
     points = np.concatenate([body.points for body in compress(contents.bodies, picked)])
     origin = points.min(axis=0) * (not contents.keeps_origin)
-    if corners := [corner for names, corner in contents.corners if not ids or not set(names).isdisjoint(ids)]:
-        offsets = map_frame(contents.crs, origin, points).to_site(np.array(corners))
-        origin = np.min([origin, *compress(corners, np.abs(offsets).max(axis=1) < WIDEST_BUILDING)], axis=0)
+    if drawn := [plan for names, plan in contents.drawn if not ids or not set(names).isdisjoint(ids)]:
+        corners = shapely.bounds(drawn)[:, :3] * (1, 1, 0)
+        offsets = np.abs(map_frame(contents.crs, origin, points[:1]).to_site(corners)).max(axis=1)
+        origin = np.vstack([origin, corners[offsets < WIDEST_BUILDING]]).min(axis=0)
     if contents.placement is None:
         return tuple(origin.tolist()), map_frame(contents.crs, origin, points)
     frame = model_frame(contents.crs, origin, contents.placement)

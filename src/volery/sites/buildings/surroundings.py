@@ -62,11 +62,12 @@ _SIZES = [
     ("subtype", "water river canal stream lake pond reservoir ocean", Size(0, 20)),
 ]
 _MATCHES = [(key, frozenset(values.split()), size) for key, values, size in _SIZES]
+_KEYS = frozenset(key for key, _, _ in _SIZES)
 
 
 def usual_size(tags: Mapping[str, Any]) -> Size | None:
     """None for what is neither in the way nor barred to bases, as far as its tags say."""
-    for key, values, size in _MATCHES:
+    for key, values, size in () if _KEYS.isdisjoint(tags) else _MATCHES:
         if key in tags and tags[key] != "no" and ("*" in values or str(tags[key]) in values):
             if not size.height and tags.get("bridge", "no") != "no":
                 return size._replace(height=_DECK * (_number(tags, "layer") or 1))

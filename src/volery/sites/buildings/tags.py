@@ -1,7 +1,8 @@
 """What a GeoJSON feature's properties say: OpenStreetMap's tags, Overture's schema and city portals' columns."""
 
+import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from statistics import median
@@ -26,7 +27,6 @@ _UNITS = {
     **dict.fromkeys(("height_ft", "height_roof", "heightroof", "approx_hgt"), FOOT),
 }
 _LEVELS = ("building_levels", "levels", "num_floors", "numfloors", "floors", "stories", "storeys")
-# A Shapefile cuts names to ten letters.
 _BOTTOMS = (
     "min_height",
     "building_min_height",
@@ -67,7 +67,7 @@ def tags_of(properties: Any) -> Tags:
 
 
 def word(tags: Tags, key: str) -> str:
-    return key_of(str(tags.get(key, "")))
+    return key_of(str(tags[key])) if key in tags else ""
 
 
 def says(tags: Tags, key: str) -> bool:
@@ -116,6 +116,10 @@ class Columns:
         self._heights = {key: stated or _UNITS.get(key, usual) for key in plain}
         self._heights |= {key: unit for key, unit in _UNITS.items() if key in present and not named}
         self._levels = tuple(key for key in _LEVELS if key in present)
+        # A Shapefile cuts `building:levels` to ten letters.
+        self._levels += ("building_l",) if {"building_l", "osm_id"} <= set(present) else ()
+        self._bottoms = [key for key in _BOTTOMS + _BOTTOM_LEVELS if key in present]
+        self._has_default = settings.default_height is not None
         if settings.height_unit == "levels":
             self._heights, self._levels = {}, (*named, *self._levels)
         elif not stated:
@@ -124,6 +128,8 @@ class Columns:
                     self._check_metres(key, features, map_in_feet)
 
     def _check_metres(self, key: str, features: Sequence[Tags], map_in_feet: bool) -> None:
+        if not map_in_feet and not self._levels:
+            return
         bare, storeys = False, []
         for tags in features:
             with suppress(InputError, KeyError, OverflowError, TypeError, ValueError):
@@ -150,17 +156,26 @@ class Columns:
         return any(tags.get(key) for key in (*self._heights, *self._levels))
 
     def extrusion(
-        self, names: tuple[str, ...], footprint: Geometry, tags: Tags, scale: tuple[float, float]
+        self,
+        names: tuple[str, ...],
+        footprint: Geometry,
+        tags: Tags,
+        in_metres: Callable[[Geometry], Geometry],
     ) -> Extrusion:
-        """Its top is NaN if it has no height. `scale` is the metres in a unit of x and of y, roughly.
+        """Its top is NaN if it has no height.
 
         A height includes the roof, and a count of levels does not. Both start at the ground.
         """
+        if self._has_default:
+            unknown = [
+                key for key in (*self._heights, *self._levels) if not re.search(r"\d", str(tags.get(key, 0)))
+            ]
+            tags = {key: value for key, value in tags.items() if key not in unknown}
         lengths = (height_from(tags, (key,), (), unit) for key, unit in self._heights.items())
         height, eaves = next(filter(None, lengths), None), height_from(tags, (), self._levels)
-        above = {key: tags[key] for key in _BOTTOMS + _BOTTOM_LEVELS if str(tags.get(key, "-"))[0] != "-"}
-        bottom = height_from(above, _BOTTOMS, _BOTTOM_LEVELS, self._unit) or 0.0
-        roof, guessed = self._roof(footprint, tags, scale)
+        above = {key: tags[key] for key in self._bottoms if str(tags.get(key, "-"))[0] != "-"}
+        bottom = (height_from(above, _BOTTOMS, _BOTTOM_LEVELS, self._unit) or 0.0) if above else 0.0
+        roof, guessed = self._roof(footprint, tags, in_metres)
         if height and "building_id" in tags and height <= bottom:
             height += bottom  # Overture's schema measures a part from its own lowest point.
         if height is None:
@@ -173,17 +188,20 @@ class Columns:
             spare = height - eaves if eaves and eaves < height else np.inf
             roof = roof._replace(height=min(roof.height, spare, (height - bottom) / 2))
         if kind_of(tags) in OPEN_SIDED:
-            height = max(bottom + max(roof.height, 1), _CANOPY) if np.isnan(height) else height
+            height = max(bottom + max(roof.height, 1), _CANOPY) if math.isnan(height) else height
             bottom = min(bottom, height - 1)
             # A canopy of its own has posts that the map does not show. A building's roof rests on its walls.
             if says(tags, "building_part"):
                 bottom = bottom or height - max(roof.height, 1)
         if height <= bottom:
             raise InputError(f"its height of {height:g} m is not above its bottom at {bottom:g} m")
-        roof = roof._replace(height=min(roof.height, height - bottom))
+        if roof.height > height - bottom:
+            roof = roof._replace(height=height - bottom)
         return Extrusion(names, footprint, height, max(bottom, 0.0), roof=roof)
 
-    def _roof(self, footprint: Geometry, tags: Tags, scale: tuple[float, float]) -> tuple[Roof, bool]:
+    def _roof(
+        self, footprint: Geometry, tags: Tags, in_metres: Callable[[Geometry], Geometry]
+    ) -> tuple[Roof, bool]:
         """The roof, and whether its height is a guess: that of one storey."""
         shape = word(tags, "roof_shape") or word(tags, "building_roof_shape")
         height = height_from(tags, ("roof_height",), ("roof_levels",), self._unit)
@@ -196,7 +214,7 @@ class Columns:
         roof = Roof(height or STOREY, shape, bearing, word(tags, "roof_orientation") == "across")
         angle = re.match(r"\d+(\.\d+)?", str(tags.get("roof_angle")))
         if angle and 0 < float(angle[0]) < 90 and "roof_height" not in tags:
-            plan = shapely.transform(footprint, lambda points: (points - points[0]) * scale)
+            plan = in_metres(footprint)
             run = np.ptp(shapely.get_coordinates(plan) @ roof.downhill(plan)) / (1 + (shape != "skillion"))
             return roof._replace(height=float(run * np.tan(np.radians(float(angle[0]))))), False
         return roof, not height
