@@ -11,7 +11,7 @@ from tests.tasks.facade.sites import ARDRONE, WASHER, public_file, write_blocks
 from volery.sites import layout
 from volery.sites.loading import generated_site, load_site
 from volery.sites.model import DOWN, LEFT, NONE, RIGHT, UP
-from volery.sites.paper import two_walls
+from volery.tasks.facade.two_walls import two_walls
 from volery.support.errors import InputError
 
 BLOCK = (box(0, 0, 20, 20), 20)

@@ -35,7 +35,7 @@ def feature(outline, properties, name=None):
     return {"type": "Feature", "id": name, "properties": properties, "geometry": geometry}
 
 
-def write_geojson(path, features, crs="EPSG:32632"):
+def write_geojson(path, features, crs="+proj=tmerc +lon_0=9 +x_0=500000 +ellps=WGS84"):
     named = {"crs": {"type": "name", "properties": {"name": crs}}} if crs else {}
     path.write_text(json.dumps({"type": "FeatureCollection", "features": features, **named}))
     return path

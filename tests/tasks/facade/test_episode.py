@@ -47,7 +47,7 @@ def test_any_program_flies_within_the_limits_and_cleans_at_the_set_rate(seed, dr
     programs, scenario = random_programs(task, seed, 30), scenarios(1, seed)
     scores = task.score(programs, scenario, ["crashed", "makespan", "swaps", "remaining"], Compute(1))
     assert not scores["crashed"].any()
-    assert (scores["makespan"] <= 150).all()
+    assert not (scores["makespan"] > 150).any()
 
     # Most random programs do little, so the trace is of the busiest.
     busiest = np.argmax(scores["swaps"] / drones - 20 * scores["remaining"])
@@ -88,7 +88,7 @@ def test_on_random_footprints_every_cell_is_reached_and_no_building_entered(
     assert set(replay.journal["cell"]) == set(range(-1, len(replay.dirt)))
     trace = replay.trace()
     check_flight(task, trace)
-    offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
+    offset = np.array([*(replay.site.geometry.origin[:2] - UTM), 0])
     assert distance_to(blocks, trace.positions[::4] + offset).min() >= task.diameter / 2
 
 

@@ -35,12 +35,12 @@ def test_the_penalty_is_the_papers_formula():
     )
     drained = fly(two_walls(1, 20_000), IDLE)
     assert drained["penalty"] == pytest.approx(15 * 50 + 3_300)
-    assert drained["makespan"] == 20_000
+    assert np.isnan(drained["makespan"])
 
 
 def test_giving_up_early_is_charged_the_whole_time():
     scores = fly(two_walls(1, 900, patience=120), IDLE)
-    assert scores["makespan"] == 900
+    assert np.isnan(scores["makespan"])
     assert scores["penalty"] == pytest.approx(15 * 50 + 900 + 0.1 * 100 + 500)
     assert fly(two_walls(1, 20_000, PLANNER, patience=200), "builtin:planner")["completed"]
 
@@ -63,8 +63,8 @@ def test_our_primitives_finish_in_two_thirds_of_the_papers_time(tmp_path):
     volery.evolve("facade-paper-plus", tmp_path, settings=settings, progress=False, report=False)
     (ours,) = volery.evaluate(tmp_path, progress=False)
     assert all_safe_and_done(ours.values)
-    theirs = min(
-        fly(two_walls(4, 20_000), f"builtin:{name}", 20)["makespan"].mean() for name in PAPER_PROGRAMS
+    theirs = np.nanmin(
+        [fly(two_walls(4, 20_000), f"builtin:{name}", 20)["makespan"].mean() for name in PAPER_PROGRAMS]
     )
     assert ours.metrics["makespan"].mean <= 2 / 3 * theirs
 

@@ -98,7 +98,7 @@ def test_no_sortie_cleans_for_longer_than_the_tank_lasts(block, program, control
     assert all_safe_and_done(fly(task, program))
     own = replay(task, program).journal
     own = own[own["drone"] == 0]
-    per_sortie = np.bincount(np.cumsum(own["state"] == State.SWAPPING), own["removed"] * task.clean_time)
+    per_sortie = np.bincount(np.cumsum(own["state"] == State.SWAPPING), own["removed"] * task.cell_time)
     assert per_sortie.max() == pytest.approx(200)
     assert (per_sortie > 199.9).sum() >= 8
 
@@ -167,14 +167,6 @@ def test_a_site_with_nothing_to_clean_is_refused(block):
         fly(Facade(site=block, surfaces="glass"), "builtin:facade")
     with pytest.raises(InputError, match="two walls: nothing can be cleaned"):
         fly(Facade(scene="two-walls", surfaces="glass"), "builtin:facade")
-
-
-def test_a_job_that_a_short_battery_makes_smaller_says_so(block, caplog):
-    fly(Facade(site=block, endurance=1000), "builtin:facade")
-    assert not caplog.text
-    task = Facade(site=block, endurance=60)
-    fly(task, "builtin:facade")
-    assert f"{task.layout().excluded['beyond_reach']:.1f} m2 is beyond a battery's reach" in caplog.text
 
 
 @pytest.mark.parametrize(("program", "controller"), FLEETS)

@@ -1,8 +1,8 @@
 """The event loop that joins deciding, traffic and motion, and alone holds the true dirt and batteries.
 
     start(...)
-    while outcome.unfinished and world.due[drone := world.event_queue[1]] < the time limit:
-        step(..., drone, world.due[drone])
+    while outcome.unfinished and world.due[drone := world.event_queue[1]] < outcome.ends_at:
+        step(world, outcome, drone, world.due[drone])
     finish(...)
 
 Each can be called from Python. Another simulator may fly `world.traffic.grants[drone].flight` itself,
@@ -15,19 +15,46 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
-from volery.search.gp.interpreter import Machine, load, uniform
+from volery.search.gp.interpreter import load, uniform
 from volery.sites.model import NONE
-from volery.tasks.facade.deciding.agent import cleaned, confer, granted, landed, looked, refused, stayed, wake
+from volery.tasks.facade.deciding.agent import (
+    answered,
+    cleaned,
+    confer,
+    intend,
+    landed,
+    looked,
+    swapped,
+    wake,
+)
 from volery.tasks.facade.deciding.planner import advance, next_place, share_out
 from volery.tasks.facade.deciding.program import decide
+from volery.tasks.facade.deciding.state import ASKING, CLEANING, LANDING, LOOKING, READY, SWAPPING
 from volery.tasks.facade.flight.contact import follow, in_earshot, review
-from volery.tasks.facade.flight.motion import arrival
-from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED, admit, loiter, request
-from volery.tasks.facade.journal import State, note, note_flight
-from volery.tasks.facade.records import BASE, SLOTS, Record, Records, SiteMap
-from volery.tasks.facade.world import GONE, READY, TO_CLEAN, TO_LAND, TO_LOOK, TO_RETIRE, TO_SWAP, World
+from volery.tasks.facade.flight.motion import arrival, departure
+from volery.tasks.facade.flight.traffic import admit, reply_to
+from volery.tasks.facade.journal import Entry, State, note, note_flight
+from volery.tasks.facade.records import BASE, SLOTS, Record, Records, Rules
+from volery.tasks.facade.world import Body, Outcome, Starts, World
 
 _AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)
+
+_STEPS_PER_CALL = 200_000
+"""After this many, `fly_some` returns to Python, where Ctrl-C is heard."""
+
+
+class Cursor(Record):
+    """How far one thread has come through its trials, which are every `stride`-th."""
+
+    trial: int
+    stride: int
+    started: bool
+
+
+def new_cursor(trial: int = 0, stride: int = 1) -> Cursor:
+    cursor = Cursor.zeros(1)[0]
+    cursor["trial"], cursor["stride"] = trial, stride
+    return cursor
 
 
 @jit(inline=True, allocates=False)
@@ -45,249 +72,223 @@ def schedule(due: NDArray[np.float64], event_queue: NDArray[np.int64], drone: in
 
 
 @jit(allocates=False)
-def _lose_drones(
-    bodies: Records, due: NDArray[np.float64], event_queue: NDArray[np.int64], count: int, now: float
-) -> None:
+def _lose_drones(world: World, now: float) -> None:
     """Take out drones spread evenly through the fleet. They tell nobody."""
+    bodies, count = world.bodies, world.navigator.rules.lost_drones
     for drone in range(len(bodies)):
         chosen = (drone + 1) * count // len(bodies) > drone * count // len(bodies)
-        if chosen and bodies[drone].errand < TO_RETIRE and not bodies[drone].lost:
+        if chosen and not bodies[drone].out and not bodies[drone].lost:
             bodies[drone].lost = True
-            schedule(due, event_queue, drone, now)
+            schedule(world.due, world.event_queue, drone, now)
+
+
+@jit(inline=True, allocates=False)
+def _renew_patience(outcome: Outcome, rules: Rules, now: float) -> None:
+    outcome.ends_at = min(outcome.time_limit - outcome.seconds, now + rules.patience)
 
 
 @jit(allocates=False)
-def start(
-    world: World,
-    site_map: SiteMap,
-    rules: Record,
-    pads: Records,
-    dirt: NDArray[np.float64],
-    seed: np.uint64,
-    outcome: Record,
-) -> None:
-    """Put full drones on their pads, before dirty walls."""
-    outcome.unfinished = outcome.entries = 0
-    for cell in range(site_map.cells):
-        world.dirt[cell] = dirt[cell]
-        outcome.unfinished += dirt[cell] > 0
+def start(world: World, outcome: Outcome, starts: Starts, scenario: int) -> None:
+    """Put full drones on their pads, before dirty walls. Those that are out since an earlier group stay out."""
+    rules = world.navigator.rules
+    outcome.unfinished = world.journal.count[0] = 0
+    _renew_patience(outcome, rules, 0.0)
+    for cell in range(len(world.dirt)):
+        world.dirt[cell] = starts.dirt[scenario, cell]
+        outcome.unfinished += world.dirt[cell] > 0
     for station in range(len(world.stations)):
         world.stations[station] = 0.0
+    world.monitor.first.time = math.inf
     for drone in range(rules.drones):
-        body, agent = world.bodies[drone], world.agents[drone]
-        body.errand, body.took_off, body.tank, body.lost, body.acted = (
-            READY,
-            math.inf,
-            rules.tank,
-            False,
-            False,
-        )
-        agent.random = seed + np.uint64(drone) * np.uint64(0xD1B54A32D192ED03)
-        wake(agent, world.memory, rules, drone, np.uint64(uniform(agent) * 2.0**63))
-        admit(world.traffic, drone, pads[drone])
+        body, agent, pad = world.bodies[drone], world.agents[drone], starts.pads[scenario, drone]
+        body.took_off, body.tank, body.lost, body.acted = math.inf, rules.tank, False, False
+        body.out = outcome.out[drone // 8] >> drone % 8 & 1 == 1
+        agent.random = starts.seeds[scenario] + np.uint64(drone) * np.uint64(0xD1B54A32D192ED03)
+        wake(agent, world.memory, drone, pad, np.uint64(uniform(agent) * 2.0**63))
+        admit(world.traffic, drone, pad)
         follow(world.monitor, drone, world.traffic.grants[drone].flight)
-        world.monitor.tracks[drone].crashed = world.monitor.tracks[drone].silent = False
-        schedule(world.due, world.event_queue, drone, 0.0)
+        world.monitor.tracks[drone].crashed, world.monitor.tracks[drone].silent = False, body.out
+        schedule(world.due, world.event_queue, drone, math.inf if body.out else 0.0)
     if outcome.dirt <= outcome.lose_below:
-        _lose_drones(world.bodies, world.due, world.event_queue, rules.lost_drones, 0.0)
+        _lose_drones(world, 0.0)
     if rules.planned:
-        share_out(world.tour, site_map, rules, dirt, world.traffic.draft)
+        share_out(world.tour, world.navigator, world.dirt)
 
 
 @jit(allocates=False)
-def _scrub(
-    body: Record,
-    dirt: NDArray[np.float64],
-    site_map: SiteMap,
-    rules: Record,
-    outcome: Record,
-    cell: int,
-    now: float,
-) -> float:
+def _scrub(world: World, outcome: Outcome, drone: int, now: float) -> float:
     """Take off the dirt that a drone has cleaned by now, and return it in whole dirty cells."""
-    share = site_map.places[cell].share
+    body, cell, rules = world.bodies[drone], world.agents[drone].place, world.navigator.rules
+    dirt, share = world.dirt, world.navigator.site_map.places[cell].share
     removed = dirt[cell] * share
-    if now >= body.arrives + removed * rules.clean_time:
+    if now >= body.arrives + removed * rules.cell_time:
         outcome.unfinished -= removed > 0
         dirt[cell] = 0.0
     else:
-        removed = max(now - body.arrives, 0.0) / rules.clean_time
+        removed = max(now - body.arrives, 0.0) / rules.cell_time
         dirt[cell] = max(dirt[cell] - removed / share, 1e-12)
-    body.tank = 0.0 if now >= body.arrives + body.tank else body.tank - removed * rules.clean_time
+    body.tank = 0.0 if now >= body.arrives + body.tank else body.tank - removed * rules.cell_time
     outcome.dirt -= removed
+    if removed > 0:
+        _renew_patience(outcome, rules, now)
     return removed
 
 
 @jit(inline=True, allocates=False)
-def _end_sortie(body: Record, rules: Record, outcome: Record, now: float) -> None:
+def _end_sortie(body: Body, rules: Rules, outcome: Outcome, now: float) -> None:
     flown = max(now - body.took_off, 0.0)
     outcome.airborne += flown
     outcome.lowest_battery = min(outcome.lowest_battery, max(1 - flown / rules.endurance, 0.0))
     body.took_off = math.inf
 
 
-@jit(inline=True, allocates=False)
-def _note_now(world: World, outcome: Record, drone: int, state: int, now: float, empty_at: float) -> Record:
+@jit(allocates=False)
+def _note_now(world: World, drone: int, state: int, now: float) -> Entry:
     flight = world.monitor.tracks[drone].flight
-    return note(world.journal, outcome, drone, state, flight, flight.last, now, empty_at)
+    entry = note(world.journal, drone, state, flight, flight.last)
+    took_off = now if state == _AT_BASE else world.bodies[drone].took_off
+    entry.start, entry.empty_at = now, took_off + world.navigator.rules.endurance
+    return entry
 
 
 @jit(inline=True, allocates=False)
-def _stop_cleaning(
-    world: World, site_map: SiteMap, rules: Record, outcome: Record, drone: int, now: float
-) -> None:
-    body, agent = world.bodies[drone], world.agents[drone]
+def _stop_cleaning(world: World, outcome: Outcome, drone: int, now: float) -> None:
+    agent, rules = world.agents[drone], world.navigator.rules
     before = world.dirt[agent.place]
-    removed = _scrub(body, world.dirt, site_map, rules, outcome, agent.place, now)
+    removed = _scrub(world, outcome, drone, now)
     cleaned(agent, world.memory, rules, before, world.dirt[agent.place])
     if rules.planned and world.dirt[agent.place] > 0:
         advance(world.tour, drone, -1)
-    if len(world.journal) and removed > 0:
-        entry = _note_now(world, outcome, drone, _CLEANING, body.arrives, body.took_off + rules.endurance)
+    if len(world.journal.entries) and removed > 0:
+        entry = _note_now(world, drone, _CLEANING, world.bodies[drone].arrives)
         entry.cell, entry.removed, entry.end = agent.place, removed, now
-        _note_now(world, outcome, drone, _HOVERING, now, body.took_off + rules.endurance)
+        _note_now(world, drone, _HOVERING, now)
 
 
 @jit(inline=True, allocates=False)
-def _set_out(
-    world: World, site_map: SiteMap, rules: Record, outcome: Record, drone: int, place: int, now: float
-) -> float:
-    """Fly the flight that was just granted, and return when the errand will be done."""
-    body, flight = world.bodies[drone], world.traffic.grants[drone].flight
+def _set_out(world: World, drone: int, now: float) -> float:
+    """Fly the flight that was just granted, and return when the work at its end will be done."""
+    body, agent, flight = world.bodies[drone], world.agents[drone], world.traffic.grants[drone].flight
+    site_map, rules = world.navigator.site_map, world.navigator.rules
     review(world.monitor, site_map.obstacles, rules, drone, now)
     follow(world.monitor, drone, flight)
-    grounded = body.took_off == math.inf and not world.monitor.tracks[drone].silent
-    body.took_off = min(body.took_off, flight.knots[1].time)
+    grounded = body.took_off == math.inf and not body.out
+    body.took_off = min(body.took_off, departure(flight))
     body.arrives = arrival(flight) if flight.last > 1 else now + rules.pause
-    body.errand = TO_LAND if place == BASE else TO_CLEAN if place < site_map.cells else TO_LOOK
-    if len(world.journal):
-        first, last = _AT_BASE if grounded else _HOVERING, _SWAPPING if place == BASE else _HOVERING
-        note_flight(world.journal, outcome, drone, flight, first, last, body.took_off + rules.endurance)
-    if body.errand != TO_CLEAN:
+    if len(world.journal.entries):
+        states = _AT_BASE if grounded else _HOVERING, _SWAPPING if agent.phase == LANDING else _HOVERING
+        note_flight(world.journal, drone, flight, states, body.took_off + rules.endurance)
+    if agent.phase != CLEANING:
         return body.arrives
     if rules.planned:
         advance(world.tour, drone, 1)
     # Nobody else can clean a cell that this drone holds, so the time that it will take is known now.
-    return body.arrives + min(world.dirt[place] * site_map.places[place].share * rules.clean_time, body.tank)
+    work = world.dirt[agent.place] * site_map.places[agent.place].share * rules.cell_time
+    return body.arrives + min(work, body.tank)
 
 
 @jit(inline=True, allocates=False)
-def _act(
-    world: World,
-    machine: Machine,
-    site_map: SiteMap,
-    rules: Record,
-    pad: Record,
-    outcome: Record,
-    drone: int,
-    now: float,
-) -> float:
+def _act(world: World, outcome: Outcome, drone: int, now: float) -> float:
     """Let a drone decide and ask the traffic. Returns when it is next due."""
-    body, agent = world.bodies[drone], world.agents[drone]
-    retires = world.monitor.tracks[drone].silent
-    battery = 1 - max(now - body.took_off, 0.0) / rules.endurance
-    if retires:
-        place, aim = BASE, NONE
+    body, agent, navigator = world.bodies[drone], world.agents[drone], world.navigator
+    rules, cells = navigator.rules, navigator.site_map.cells
+    agent.battery = 1 - max(now - body.took_off, 0.0) / rules.endurance
+    if body.out:
+        place, cell = BASE, NONE
     elif rules.planned:
-        place = next_place(world.tour, agent, site_map, rules, pad, battery, world.dirt, world.due, now)
-        aim = max(place, NONE)
+        place = next_place(world.tour, agent, navigator, world.dirt, world.due, now)
+        cell = max(place, NONE)
     else:
         if rules.remembers:
             count = in_earshot(world.monitor, rules, drone, now)
             confer(world.agents, world.memory, drone, world.monitor.boxes.found[:count])
-        place, aim = decide(machine, agent, world.memory, site_map, rules, pad, battery)
-    outcome.decisions += not retires
+        place, cell = decide(world.machine, agent, world.memory, navigator)
+    outcome.decisions += not body.out
     outcome.invalid += place == NONE and not rules.planned
-    body.acted |= place != NONE and agent.place != BASE and not retires
-    if 0 <= place < site_map.cells and body.tank <= 0:
-        place, aim = BASE, NONE
-    if place == NONE or place == agent.place:
-        stayed(agent)
-        if loiter(world.traffic, drone) == GIVE_WAY:
-            place, aim = BASE, NONE
-    while place != NONE and not (place == BASE and agent.place == BASE):
-        reply = request(
-            world.traffic,
-            site_map.obstacles,
-            rules,
-            drone,
-            pad if place == BASE else site_map.places[place],
-            now,
-        )
-        if reply == GRANTED:
-            granted(agent, place, aim)
-            return _set_out(world, site_map, rules, outcome, drone, place, now)
-        refused(agent, aim)
-        if reply != GIVE_WAY:
-            break
-        place, aim = BASE, NONE
-    return now + rules.pause
+    body.acted |= place != NONE and agent.place != BASE and not body.out
+    intend(agent, cells, place, cell)
+    while agent.phase == ASKING:
+        answered(agent, cells, reply_to(world.traffic, navigator, drone, agent.request, now))
+    return now + rules.pause if agent.phase == READY else _set_out(world, drone, now)
 
 
 @jit(inline=True, allocates=False)
-def step(
-    world: World,
-    machine: Machine,
-    site_map: SiteMap,
-    rules: Record,
-    pad: Record,
-    outcome: Record,
-    drone: int,
-    now: float,
-) -> None:
-    """Attend to a drone that is due: end its errand, and start its next."""
-    body, agent = world.bodies[drone], world.agents[drone]
-    errand, body.errand = body.errand, READY
-    if errand == TO_CLEAN:
-        _stop_cleaning(world, site_map, rules, outcome, drone, now)
-    if errand != TO_RETIRE and (body.lost or now >= body.took_off + rules.endurance):
-        if len(world.journal):
-            _note_now(world, outcome, drone, _OUT, now, body.took_off + rules.endurance)
-        _end_sortie(body, rules, outcome, now)
-        outcome.drained += not body.lost
-        outcome.clock += now
-        world.monitor.tracks[drone].silent = True
-        body.errand, due = TO_RETIRE, max(now, arrival(world.traffic.grants[drone].flight))
-    elif errand == TO_LAND:
-        _end_sortie(body, rules, outcome, now)
-        landed(agent)
-        station = 0
-        for other in range(len(world.stations)):
-            station = other if world.stations[other] < world.stations[station] else station
-        world.stations[station] = due = max(world.stations[station], now) + rules.swap_time
-        body.errand, body.tank = TO_SWAP, rules.tank
-        outcome.swaps += 1
+def _drop_out(world: World, outcome: Outcome, drone: int, now: float) -> float:
+    """Count a drone as lost or drained. Returns when it can be brought home."""
+    body = world.bodies[drone]
+    if len(world.journal.entries):
+        _note_now(world, drone, _OUT, now)
+    _end_sortie(body, world.navigator.rules, outcome, now)
+    outcome.drained += not body.lost
+    outcome.clock += now
+    outcome.out[drone // 8] |= 1 << drone % 8
+    world.monitor.tracks[drone].silent = body.out = True
+    world.agents[drone].phase = READY
+    return max(now, arrival(world.traffic.grants[drone].flight))
+
+
+@jit(inline=True, allocates=False)
+def _land(world: World, outcome: Outcome, drone: int, now: float) -> float:
+    """Queue a drone at the first free station. Returns when it will have swapped."""
+    body, rules, stations = world.bodies[drone], world.navigator.rules, world.stations
+    _end_sortie(body, rules, outcome, now)
+    landed(world.agents[drone])
+    station = 0
+    for other in range(len(stations)):
+        station = other if stations[other] < stations[station] else station
+    stations[station] = max(stations[station], now) + rules.swap_time
+    body.tank = rules.tank
+    outcome.swaps += 1
+    return stations[station]
+
+
+@jit(inline=True, allocates=False)
+def step(world: World, outcome: Outcome, drone: int, now: float) -> None:
+    """Attend to a drone that is due: end what it was doing, and start what it does next."""
+    body, agent, rules = world.bodies[drone], world.agents[drone], world.navigator.rules
+    phase = agent.phase
+    if phase == CLEANING:
+        _stop_cleaning(world, outcome, drone, now)
+    if not body.out and (body.lost or now >= body.took_off + rules.endurance):
+        due = _drop_out(world, outcome, drone, now)
+    elif phase == LANDING:
+        due = _land(world, outcome, drone, now)
     elif outcome.unfinished:
-        if errand == TO_LOOK:
-            vantage = site_map.places[agent.place]
+        if phase == LOOKING:
+            vantage = world.navigator.site_map.places[agent.place]
             for slot in range(SLOTS):
                 body.sight[slot] = 0.0 if vantage.slots[slot] == NONE else world.dirt[vantage.slots[slot]]
             looked(agent, world.memory, rules, vantage, body.sight)
-        elif errand == TO_SWAP and len(world.journal):
-            _note_now(world, outcome, drone, _AT_BASE, now, now + rules.endurance)
-        due = _act(world, machine, site_map, rules, pad, outcome, drone, now)
-        if errand == TO_RETIRE:
-            body.took_off = math.inf
-            body.errand, due = (GONE, math.inf) if agent.place == BASE else (TO_RETIRE, due)
+        elif phase == SWAPPING:
+            swapped(agent)
+            if len(world.journal.entries):
+                _note_now(world, drone, _AT_BASE, now)
+        due = _act(world, outcome, drone, now)
+        if body.out:
+            body.took_off, due = math.inf, math.inf if agent.place == BASE else due
     else:
         return
     schedule(world.due, world.event_queue, drone, min(due, body.took_off + rules.endurance))
-    if errand == TO_CLEAN and outcome.dirt <= outcome.lose_below:
-        _lose_drones(world.bodies, world.due, world.event_queue, rules.lost_drones, now)
+    if phase == CLEANING and outcome.dirt <= outcome.lose_below:
+        _lose_drones(world, now)
 
 
 @jit(allocates=False)
-def finish(world: World, site_map: SiteMap, rules: Record, outcome: Record, now: float) -> None:
+def finish(world: World, outcome: Outcome, now: float) -> None:
     """Close the accounts of an episode that ends now."""
+    rules, first = world.navigator.rules, world.monitor.first
     for drone in range(rules.drones):
         body = world.bodies[drone]
-        if body.errand == TO_CLEAN:
-            _stop_cleaning(world, site_map, rules, outcome, drone, now)
-        review(world.monitor, site_map.obstacles, rules, drone, now)
-        if body.errand < TO_RETIRE:
+        if world.agents[drone].phase == CLEANING:
+            _stop_cleaning(world, outcome, drone, now)
+        review(world.monitor, world.navigator.site_map.obstacles, rules, drone, now)
+        if not body.out:
             _end_sortie(body, rules, outcome, now)
             outcome.clock += now
             outcome.late += outcome.unfinished > 0
+    if not outcome.crashed:
+        outcome.contact.time = outcome.seconds + first.time
+        outcome.contact.drone, outcome.contact.other = first.drone, first.other
     for drone in range(rules.drones):
         outcome.static += not world.bodies[drone].acted
         outcome.crashed += world.monitor.tracks[drone].crashed
@@ -295,37 +296,28 @@ def finish(world: World, site_map: SiteMap, rules: Record, outcome: Record, now:
 
 
 @jit(allocates=False)
-def fly_all(
-    world: World,
-    machine: Machine,
-    site_map: SiteMap,
-    rules: Record,
-    genomes: NDArray[np.int32],
-    pads: Records,
-    dirt: NDArray[np.float64],
-    seeds: NDArray[np.uint64],
-    outcomes: Records,
-    worker: int,
-    workers: int,
-) -> None:
-    """Fly one worker's part of all genomes in all scenarios, each from where its outcome stands."""
-    loaded = NONE
-    for job in range(worker, outcomes.size, workers):
-        genome, scenario = divmod(job, len(seeds))
+def fly_some(
+    world: World, genomes: NDArray[np.int32], starts: Starts, outcomes: Records[Outcome], cursor: Cursor
+) -> bool:
+    """Fly on through the genomes and scenarios, each from where its outcome stands. Returns whether any are left."""
+    loaded, steps = NONE, 0
+    while cursor.trial < outcomes.size:
+        genome, scenario = divmod(cursor.trial, len(starts.seeds))
         outcome = outcomes[genome, scenario]
-        if outcome.unfinished:
-            continue
-        if genome != loaded and not rules.planned:
-            load(machine, genomes[genome])
-        loaded = genome
-        start(world, site_map, rules, pads[scenario], dirt[scenario], seeds[scenario], outcome)
-        now, limit = 0.0, outcome.time_limit - outcome.seconds
-        left, end = math.inf, limit
-        while outcome.unfinished and now < end:
-            if outcome.dirt < left:
-                left, end = outcome.dirt, min(limit, now + rules.patience)
-            drone = world.event_queue[1]
-            now = min(world.due[drone], end)
-            if now < end:
-                step(world, machine, site_map, rules, pads[scenario, drone], outcome, drone, now)
-        finish(world, site_map, rules, outcome, now)
+        if not cursor.started and not outcome.unfinished:
+            if genome != loaded and not world.navigator.rules.planned:
+                load(world.machine, genomes[genome])
+            start(world, outcome, starts, scenario)
+            loaded, cursor.started = genome, True
+        if cursor.started:
+            now = 0.0
+            while outcome.unfinished and now < outcome.ends_at:
+                if steps == _STEPS_PER_CALL:
+                    return True
+                drone = world.event_queue[1]
+                now, steps = min(world.due[drone], outcome.ends_at), steps + 1
+                if now < outcome.ends_at:
+                    step(world, outcome, drone, now)
+            finish(world, outcome, now)
+        cursor.trial, cursor.started = cursor.trial + cursor.stride, False
+    return False

@@ -1,12 +1,14 @@
 """The record of an episode, from which traces and replays are made."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from volery.engine.jit import jit
-from volery.tasks.facade.flight.motion import spot
-from volery.tasks.facade.records import Record, Records, fields
+from volery.tasks.facade.flight.motion import Flight, spot
+from volery.tasks.facade.records import Coordinates, Int32, Record, Records
 
 
 class State(IntEnum):
@@ -22,40 +24,43 @@ class State(IntEnum):
     """Lost, or drained. The entries that follow this one only bring it home."""
 
 
-ENTRY = fields(
-    drone=np.int32,
-    state=np.int32,
-    start=float,
-    end=float,
-    cruise=float,
-    origin=(float, 3),
-    destination=(float, 3),
-    empty_at=float,
-    cell=int,
-    removed=float,
-)
-"""A drone's state from `start` until its next entry.
+class Entry(Record):
+    """A drone's state from `start` until its next entry.
 
-One that is `FLYING` is on a leg that ends at `end`. One that is `CLEANING` takes `removed` (in whole dirty
-cells) off `cell` by `end`. `empty_at` is when the battery would run out, in the air from `start` on.
-"""
+    One that is `FLYING` is on a leg that ends at `end`. One that is `CLEANING` takes `removed` (in whole dirty
+    cells) off `cell` by `end`.
+    """
+
+    drone: Int32
+    state: Int32
+    start: float
+    end: float
+    cruise: float
+    origin: Coordinates
+    destination: Coordinates
+    empty_at: float
+    """When the battery would run out, in the air from `start` on."""
+    cell: int
+    removed: float
+
+
+class Journal(NamedTuple):
+    entries: Records[Entry]
+    """With no room for any, no journal is kept."""
+    count: NDArray[np.int64]
+    """One number. Past the room in `entries`, entries are only counted."""
+
+
+def new_journal(room: int) -> Journal:
+    return Journal(Entry.zeros(room), np.zeros(1, np.int64))
 
 
 @jit(allocates=False)
-def note(
-    journal: Records,
-    outcome: Record,
-    drone: int,
-    state: int,
-    flight: Record,
-    leg: int,
-    start: float,
-    empty_at: float,
-) -> Record:
-    """Add an entry on one leg of a flight. Past the journal's size, entries are only counted."""
-    entry = journal[min(outcome.entries, len(journal) - 1)]
-    outcome.entries += 1
-    entry.drone, entry.state, entry.start, entry.empty_at = drone, state, start, empty_at
+def note(journal: Journal, drone: int, state: int, flight: Flight, leg: int) -> Entry:
+    """Add an entry on one leg of a flight. The caller fills in `empty_at`."""
+    entry = journal.entries[min(int(journal.count[0]), len(journal.entries) - 1)]
+    journal.count[0] += 1
+    entry.drone, entry.state, entry.start = drone, state, flight.knots[leg].time
     entry.end, entry.cruise = flight.knots[leg + 1].time, flight.knots[leg].cruise
     entry.cell, entry.removed = -1, 0.0
     entry.origin[0], entry.origin[1], entry.origin[2] = spot(flight.knots[leg])
@@ -65,9 +70,9 @@ def note(
 
 @jit(allocates=False)
 def note_flight(
-    journal: Records, outcome: Record, drone: int, flight: Record, before: int, after: int, empty_at: float
+    journal: Journal, drone: int, flight: Flight, states: tuple[int, int], empty_at: float
 ) -> None:
-    """Add each leg of a flight, with the drone's states before it leaves and after it arrives."""
+    """Add each leg of a flight. `states` are the drone's before it leaves and after it arrives."""
     for leg in range(flight.last + 1):
-        state = before if leg == 0 else after if leg == flight.last else State.FLYING.value
-        note(journal, outcome, drone, state, flight, leg, flight.knots[leg].time, empty_at)
+        state = states[0] if leg == 0 else states[1] if leg == flight.last else State.FLYING.value
+        note(journal, drone, state, flight, leg).empty_at = empty_at

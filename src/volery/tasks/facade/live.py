@@ -8,14 +8,17 @@ from numpy.typing import NDArray
 from volery.engine.jit import jit
 from volery.search.gp.interpreter import load
 from volery.search.gp.space import ProgramSpace
+from volery.tasks.facade.deciding.state import READY, SWAPPING
 from volery.tasks.facade.episode import finish, schedule, start, step
 from volery.tasks.facade.flight.contact import CollisionMonitor, follow
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
 from volery.tasks.facade.flight.motion import MAX_KNOTS, arrival, stand
-from volery.tasks.facade.records import Record, Records
+from volery.tasks.facade.flight.traffic import Grant
+from volery.tasks.facade.journal import Entry
+from volery.tasks.facade.records import Records, Rules
 from volery.tasks.facade.trials import Shift, Trials
-from volery.tasks.facade.world import TO_CLEAN, TO_LAND, TO_LOOK
+from volery.tasks.facade.world import Body, Outcome, World
 
 Vectors = NDArray[np.float64]
 """(drones, 3): east, north and up."""
@@ -28,20 +31,18 @@ _MOMENT = 1e-6
 
 @jit(allocates=False)
 def _await_arrivals(
-    bodies: Records,
-    grants: Records,
-    due: NDArray[np.float64],
-    event_queue: NDArray[np.int64],
-    rules: Record,
-    arrived: NDArray[np.bool_],
-    now: float,
-    positions: Vectors,
-    velocities: Vectors,
+    world: World, arrived: NDArray[np.bool_], now: float, positions: Vectors, velocities: Vectors
 ) -> bool:
     """Put off the errands of drones that are late. Returns whether any drone is due."""
-    for drone in range(len(bodies)):
-        body = bodies[drone]
-        travels = body.errand == TO_LOOK or body.errand == TO_CLEAN or body.errand == TO_LAND
+    grants, rules, due, event_queue = (
+        world.traffic.grants,
+        world.navigator.rules,
+        world.due,
+        world.event_queue,
+    )
+    for drone in range(len(world.bodies)):
+        body, phase = world.bodies[drone], world.agents[drone].phase
+        travels = not body.out and phase != READY and phase != SWAPPING
         if travels and not arrived[drone] and not body.lost and now >= body.arrives:
             where, velocity = point(positions[drone]), point(velocities[drone])
             arrived[drone] = has_arrived(grants[drone].flight, rules, where, velocity)
@@ -61,9 +62,9 @@ def _locate(monitor: CollisionMonitor, now: float, positions: Vectors) -> None:
 
 @jit(allocates=False)
 def _steer(
-    bodies: Records,
-    grants: Records,
-    rules: Record,
+    bodies: Records[Body],
+    grants: Records[Grant],
+    rules: Rules,
     now: float,
     positions: Vectors,
     velocities: Vectors,
@@ -92,47 +93,37 @@ class LiveShift:
         scenario: int,
         space: ProgramSpace,
         genome: NDArray[np.int32],
-        outcome: Record,
+        outcome: Outcome,
         keep_journal: bool = False,
     ) -> None:
         """`outcome` is one record of `trials.new_outcomes`, and is filled in as the work goes on."""
-        self._rules, self._site_map, self._machine = trials.rules, shift.site_map, space.machine()
-        self.outcome, self.pads = outcome, shift.pads[scenario]
-        self.world = trials.new_world(shift, journal=int(keep_journal))
-        self._limit = self._end = outcome["time_limit"] - outcome["seconds"]
-        self._dirt_left = math.inf
+        self._rules, self.outcome, self.pads = trials.rules, outcome, shift.pads[scenario, :]
+        self.world = trials.new_world(shift, space, entries=int(keep_journal))
         self._arrived = np.zeros(trials.drones, bool)
         self._now = 0.0
         if not self._rules["planned"]:
-            load(self._machine, np.array(genome, np.int32))
-        start(
-            self.world,
-            self._site_map,
-            self._rules,
-            self.pads,
-            shift.dirt[scenario],
-            trials.keys[scenario],
-            outcome,
-        )
+            load(self.world.machine, np.array(genome, np.int32))
+        start(self.world, outcome, shift.starts, scenario)
+
+    @property
+    def entries(self) -> Records[Entry]:
+        """The journal so far."""
+        return self.world.journal.entries[: self.world.journal.count[0]]
 
     @property
     def over(self) -> bool:
-        return not self.outcome["unfinished"] or self._now >= self._end
+        return not self.outcome["unfinished"] or self._now >= self.outcome["ends_at"]
 
     def commands(self, now: float, positions: Vectors, velocities: Vectors) -> Vectors:
         """Let the drones that are due decide, and return the velocity that each should fly until the next call."""
         world, rules = self.world, self._rules
         bodies, grants = world.bodies, world.traffic.grants
-        if self.outcome["dirt"] < self._dirt_left:
-            self._dirt_left, self._end = self.outcome["dirt"], min(self._limit, self._now + rules["patience"])
-        self._now = min(now, self._end)
-        if _await_arrivals(
-            bodies, grants, world.due, world.event_queue, rules, self._arrived, now, positions, velocities
-        ):
+        self._now = min(now, self.outcome["ends_at"])
+        if _await_arrivals(world, self._arrived, now, positions, velocities):
             while not self.over and world.due[drone := world.event_queue[1]] <= now:
                 self._attend(drone, now, positions)
         if world.due[world.event_queue[1]] == math.inf:
-            self._now = self._end
+            self._now = self.outcome["ends_at"]
         commands = np.empty((len(positions), 3))
         _steer(bodies, grants, rules, now, positions, velocities, commands)
         return commands
@@ -140,17 +131,17 @@ class LiveShift:
     def close(self, touched: NDArray[np.bool_]) -> None:
         """Finish the outcome. Who has crashed is not worked out from the plans, but taken from `touched`."""
         crashed = int(self.outcome["crashed"])
-        finish(self.world, self._site_map, self._rules, self.outcome, self._now)
+        finish(self.world, self.outcome, self._now)
         self.outcome["crashed"] = crashed + np.count_nonzero(touched)
 
     def _attend(self, drone: int, now: float, positions: Vectors) -> None:
         journal = self.world.journal
         # Room for what one step notes, and then for what `finish` does.
-        needed = self.outcome["entries"] + MAX_KNOTS + 2 * (len(positions) + 2)
-        if 0 < len(journal) < needed:
-            self.world = self.world._replace(journal=np.resize(journal, 2 * needed))
+        needed = journal.count[0] + MAX_KNOTS + 2 * (len(positions) + 2)
+        if 0 < len(journal.entries) < needed:
+            longer = Entry.zeros(2 * needed)
+            longer[: len(journal.entries)] = journal.entries
+            self.world = self.world._replace(journal=journal._replace(entries=longer))
         _locate(self.world.monitor, now, positions)
-        step(
-            self.world, self._machine, self._site_map, self._rules, self.pads[drone], self.outcome, drone, now
-        )
+        step(self.world, self.outcome, drone, now)
         self._arrived[drone] = False

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from volery.simulation.task import Metric
 from volery.tasks.facade.flight.motion import leg_time
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.trials import Trials
+from volery.tasks.facade.world import Outcome
 
 # The weights of the paper's penalty, with time in units of 100 s and energy in full batteries.
 _PER_DIRT, _PER_SECOND, _PER_BATTERY = 50, 1, 100
@@ -36,37 +38,46 @@ def lower_bound(trials: Trials) -> NDArray[np.float64]:
         climb = job.fit().separation / job.vertical_speed
         cruise = np.minimum(KDTree(stops).query(stops, k=2, p=np.inf)[0][:, 1], climb)
         hops = leg_time.py_func(cruise, job.lag)  # type: ignore[attr-defined]
-        each = (shift.amounts * job.clean_time + hops * (shift.dirt > 0)).sum(axis=1) / trials.drones
+        each = (shift.amounts * job.cell_time + hops * (shift.dirt > 0)).sum(axis=1) / trials.drones
         bound += each + job.swap_time * np.maximum(np.ceil(each / job.endurance) - 1, 0)
     return bound
 
 
-def _penalty(outcomes: Records, trials: Trials) -> NDArray[np.float64]:
+def _penalty(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
+    # The formula charges for a time limit. Without one, an ample time stands in.
+    limit = outcomes["time_limit"]
+    if np.isinf(limit).any():
+        limit = np.maximum(trials.ample_times(), outcomes["seconds"])
     return (
         _PER_DIRT * _remaining(outcomes, trials) * trials.dirt
-        + _PER_SECOND
-        * (outcomes["clock"] + outcomes["late"] * (outcomes["time_limit"] - outcomes["seconds"]))
+        + _PER_SECOND * (outcomes["clock"] + outcomes["late"] * (limit - outcomes["seconds"]))
         + _PER_BATTERY * outcomes["airborne"] / trials.job.endurance
         + _PER_LATE * outcomes["late"]
         + _PER_STATIC * outcomes["static"]
         + _PER_DRAINED * outcomes["drained"]
         + _PER_INVALID * outcomes["invalid"]
-        + (_PER_DRAINED + _PER_SECOND * outcomes["time_limit"]) * outcomes["crashed"]
+        + (_PER_DRAINED + _PER_SECOND * limit) * outcomes["crashed"]
     )
 
 
-def _remaining(outcomes: Records, trials: Trials) -> NDArray[np.float64]:
-    return np.where(outcomes["unfinished"] > 0, np.maximum(outcomes["dirt"], 0) / trials.dirt, 0.0)
+def _remaining(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
+    return np.where(outcomes["unfinished"] > 0, np.clip(outcomes["dirt"] / trials.dirt, 0, 1), 0.0)
 
 
-def _makespan(outcomes: Records) -> NDArray[np.float64]:
-    return np.where(outcomes["unfinished"] > 0, outcomes["time_limit"], outcomes["seconds"])
+def _undone(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
+    """Walls that should not have been left out are as dirty as the rest."""
+    left_out = trials.worksite.left_out * trials.leaves_too_much
+    return left_out + (1 - left_out) * _remaining(outcomes, trials)
 
 
-def _cost(outcomes: Records, trials: Trials) -> NDArray[np.float64]:
+def _completed(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.bool_]:
+    return (outcomes["unfinished"] == 0) & (not trials.leaves_too_much)
+
+
+def _cost(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
     # The bound leaves out searching. Allow for it, or nearly clean sites would outweigh the rest.
     search = len(trials.worksite.centres) * _SECONDS_TO_SEARCH_CELL / trials.drones + _SECONDS_TO_SET_OUT
-    pace = _makespan(outcomes) / (lower_bound(trials) + search)
+    pace = outcomes["seconds"] / (lower_bound(trials) + search)
     pace += np.maximum(1 - outcomes["lowest_battery"] / _SAFE_BATTERY, 0)
     finishing = np.where(
         outcomes["unfinished"] > 0, 1 + _remaining(outcomes, trials), np.minimum(pace / _WORST_PACE, 1)
@@ -75,31 +86,39 @@ def _cost(outcomes: Records, trials: Trials) -> NDArray[np.float64]:
     return _WORST_PACE * (finishing + 2 * harmed)
 
 
-Measure = Callable[[Records, Trials], NDArray[np.generic]]
+def _on_time(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.bool_]:
+    unharmed = outcomes["crashed"] + outcomes["drained"] == 0
+    return _completed(outcomes, trials) & unharmed & (outcomes["seconds"] <= (trials.job.deadline or np.inf))
+
+
+Measure = Callable[[Records[Outcome], Trials], Any]
 
 METRICS: dict[str, tuple[Metric, Measure]] = {
-    "cost": (Metric("Harm first, then dirt left, then time; about 1 at best", "lower"), _cost),
-    "penalty": (Metric("The paper's penalty", "lower"), _penalty),
-    "completed": (
-        Metric("Every cleanable cell is clean", "higher", binary=True),
-        lambda outcomes, _: outcomes["unfinished"] == 0,
+    "cost": (
+        Metric(
+            "Harm first, then dirt left, then time; about 1 at best", "lower", least=0, most=4 * _WORST_PACE
+        ),
+        _cost,
     ),
+    "penalty": (Metric("The paper's penalty", "lower", least=0), _penalty),
+    "completed": (Metric("The walls are clean", "higher", binary=True), _completed),
     "makespan": (
-        Metric("Time until all is clean, or the time limit", "lower", "s"),
-        lambda outcomes, _: _makespan(outcomes),
+        Metric("Time until all is clean", "lower", "s", least=0, needs="completed"),
+        lambda outcomes, trials: np.where(_completed(outcomes, trials), outcomes["seconds"], np.nan),
     ),
     "on_time": (
         Metric("Completed unharmed by the deadline", "higher", binary=True, required=_ON_TIME_RATE),
-        lambda outcomes, trials: (
-            (outcomes["unfinished"] + outcomes["crashed"] + outcomes["drained"] == 0)
-            & (outcomes["seconds"] <= trials.job.deadline)
-        ),
+        _on_time,
     ),
     "lower_bound": (
-        Metric("The makespan that no controller can beat", "lower", "s"),
+        Metric("The makespan that no controller can beat", "lower", "s", least=0),
         lambda _, trials: lower_bound(trials),
     ),
-    "remaining": (Metric("The share of the dirt that is left", "lower"), _remaining),
+    "left_out": (
+        Metric("The share of the walls that the vehicle cannot get at", "lower", least=0, most=1),
+        lambda outcomes, trials: np.full(outcomes.shape, trials.worksite.left_out),
+    ),
+    "remaining": (Metric("The share of the dirt that is left", "lower", least=0, most=1), _undone),
     "crashed": (
         Metric("A drone touched another or a building", "lower", binary=True),
         lambda outcomes, _: outcomes["crashed"] > 0,
@@ -109,20 +128,23 @@ METRICS: dict[str, tuple[Metric, Measure]] = {
         lambda outcomes, _: outcomes["drained"] > 0,
     ),
     "energy": (
-        Metric("Batteries used", "lower", "batteries"),
+        Metric("Batteries used, whether or not the job was completed", "lower", "batteries", least=0),
         lambda outcomes, trials: outcomes["airborne"] / trials.job.endurance,
     ),
-    "invalid": (Metric("Actions that could not be done", "lower"), lambda outcomes, _: outcomes["invalid"]),
+    "invalid": (
+        Metric("Actions that could not be done", "lower", least=0),
+        lambda outcomes, _: outcomes["invalid"],
+    ),
     "swaps": (
-        Metric("Landings for a battery", "lower", reported=False),
+        Metric("Landings for a battery", "lower", reported=False, least=0),
         lambda outcomes, _: outcomes["swaps"],
     ),
     "lowest_battery": (
-        Metric("The least charge that any drone had", "higher", reported=False),
+        Metric("The least charge that any drone had", "higher", reported=False, least=0, most=1),
         lambda outcomes, _: outcomes["lowest_battery"],
     ),
     "decisions": (
-        Metric("Decisions taken", "lower", reported=False),
+        Metric("Decisions taken", "lower", reported=False, least=0),
         lambda outcomes, _: outcomes["decisions"],
     ),
 }

@@ -32,7 +32,7 @@ class FacadeIllustrator(Illustrator[Facade]):
             frames = min(int(replay.seconds / _SECONDS_PER_FRAME) + 2, MOST_SAMPLES // replay.drones)
             trace, cleanings = replay.sample(np.linspace(0, replay.seconds, frames)), _recorded(replay)
         else:
-            cleanings = _observed(replay, trace, self.task.clean_time)
+            cleanings = _observed(replay, trace, self.task.cell_time)
         # A scenario may have bases of its own, which the site does not know.
         bases = np.unique(replay.journal["origin"][replay.journal["state"] == State.AT_BASE], axis=0)
         names = [self.name(n) for n in range(replay.drones)]

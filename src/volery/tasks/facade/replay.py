@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,10 +10,12 @@ from numpy.typing import NDArray
 from volery.search.gp.space import ProgramSpace
 from volery.simulation.task import Trace, check_trace_size
 from volery.sites.model import Site
+from volery.tasks.facade.episode import fly_some, new_cursor
 from volery.tasks.facade.flight.motion import progress
-from volery.tasks.facade.journal import ENTRY, State
+from volery.tasks.facade.journal import Entry, Journal, State
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.trials import Shift, Trials
+from volery.tasks.facade.world import Outcome
 
 SAMPLE_SECONDS = 0.05
 
@@ -24,12 +27,18 @@ class Replay:
     site: Site
     dirt: NDArray[np.float64]
     """Each cell's at the start, from 0 to 1."""
-    journal: Records
-    """Of `journal.ENTRY`, by drone and then by time."""
+    journal: Records[Entry]
+    """By drone and then by time. Each group opens with an entry `AT_BASE` whose `empty_at` is infinite."""
     seconds: float
     drones: int
     lag: float
     endurance: float
+    contacts: tuple[tuple[float, int, int], ...]
+    """The first, if there was any: its time, a drone, and another drone or -1 for a building."""
+    cut: str
+    """Why the job was given up at `seconds`. Empty if every cell is clean."""
+    left_out: float
+    """The share of the walls that the vehicle cannot get at, if that keeps the job from being completed; else 0."""
 
     def trace(self) -> Trace:
         """Every drone, every `SAMPLE_SECONDS`."""
@@ -61,50 +70,59 @@ class Replay:
             left -= np.interp(times, moments, np.column_stack([done - own["removed"], done]).ravel())
         return np.maximum(left, 0)
 
-    def _follow(self, entries: Records, times: NDArray[np.float64]) -> tuple[NDArray[np.generic], ...]:
-        # A drone is out from its OUT entry until the next group's opening one, whatever comes between.
-        opening = (entries["state"] == State.AT_BASE) & np.isinf(entries["empty_at"])
-        marks = entries[opening | (entries["state"] == State.OUT)]
-        mark = np.searchsorted(marks["start"], times, "right") - 1
-        out = (marks["state"] == State.OUT)[mark]
+    def _follow(self, entries: Records[Entry], times: NDArray[np.float64]) -> tuple[NDArray[np.generic], ...]:
+        out_at = entries["start"][entries["state"] == State.OUT].min(initial=np.inf)
         entries = entries[entries["state"] != State.OUT]
         at = np.searchsorted(entries["start"], times, "right") - 1
-        position, start = entries["origin"][at], entries["start"][at]
+        position = entries["origin"][at]
         flying = np.flatnonzero(entries["state"][at] == State.FLYING)
         legs = entries[at[flying]]
         duration = legs["end"] - legs["start"]
         elapsed = np.minimum(times[flying] - legs["start"], duration)
         part = progress.py_func(elapsed, duration, legs["cruise"], self.lag)  # type: ignore[attr-defined]
         position[flying] += part[:, None] * (legs["destination"] - legs["origin"])
-        grounded = np.isin(entries["state"], [State.AT_BASE, State.SWAPPING])[at]
-        battery = (entries["empty_at"][at] - np.where(grounded, start, times)) / self.endurance
-        battery[out] = ((marks["empty_at"] - marks["start"]) / self.endurance)[mark[out]]
-        return position, np.clip(battery, 0, 1), np.where(out, State.OUT, entries["state"][at])
+        # What follows a drone's OUT entry only brings it home, so its battery stays as it was.
+        held = np.minimum(at, max(np.searchsorted(entries["start"], out_at) - 1, 0))
+        grounded = np.isin(entries["state"], [State.AT_BASE, State.SWAPPING])[held]
+        spent_until = np.where(grounded, entries["start"][held], np.minimum(times, out_at))
+        battery = np.clip((entries["empty_at"][held] - spent_until) / self.endurance, 0, 1)
+        return position, battery, np.where(times >= out_at, State.OUT, entries["state"][at])
 
 
 def record(trials: Trials, space: ProgramSpace, genome: NDArray[np.int32]) -> Replay:
     """Fly one scenario, once to count its entries and again to keep them."""
 
-    def fly(shift: Shift, outcomes: Records) -> Records:
-        rehearsal = outcomes.copy()
-        trials.fly_shift(shift, trials.new_world(shift, journal=1), space, genome[None], rehearsal)
-        world = trials.new_world(shift, journal=rehearsal["entries"][0, 0])
-        trials.fly_shift(shift, world, space, genome[None], outcomes)
+    def flown(shift: Shift, outcomes: Records[Outcome], entries: int) -> Journal:
+        world, cursor = trials.new_world(shift, space, entries), new_cursor()
+        while fly_some(world, genome[None], shift.starts, outcomes, cursor):
+            pass
         return world.journal
+
+    def fly(shift: Shift, outcomes: Records[Outcome]) -> Records[Entry]:
+        return flown(shift, outcomes, flown(shift, outcomes.copy(), 1).count[0]).entries
 
     return replay_of(trials, fly)
 
 
-def replay_of(trials: Trials, fly: Callable[[Shift, Records], Records]) -> Replay:
+def _why_cut(outcome: Outcome, trials: Trials) -> str:
+    if not outcome["unfinished"]:
+        return ""
+    if np.isclose(outcome["seconds"], outcome["time_limit"]):
+        return "the time limit"
+    return f"no progress for {trials.rules['patience']:,.0f} s"
+
+
+def replay_of(trials: Trials, fly: Callable[[Shift, Records[Outcome]], Records[Entry]]) -> Replay:
     """One scenario, where `fly(shift, outcomes)` does the work on a group and returns its journal."""
     outcomes = trials.new_outcomes(1)
+    outcome = outcomes[0, 0]
     journals, dirt, first_cell = [], [], 0
     for shift, order in zip(trials.shifts, trials.worksite.orders, strict=True):
         dirt.append(shift.dirt[0, np.argsort(order)])
-        if outcomes["unfinished"][0, 0]:
+        if outcome["unfinished"]:
             continue
-        began = outcomes["seconds"][0, 0]
-        journal = np.concatenate([np.zeros(trials.drones, ENTRY), fly(shift, outcomes)], dtype=ENTRY)
+        began = outcome["seconds"]
+        journal: Any = np.concatenate([Entry.zeros(trials.drones), fly(shift, outcomes)], dtype=Entry.dtype)
         opening = journal[: trials.drones]
         opening["drone"], opening["state"], opening["cell"] = np.arange(trials.drones), State.AT_BASE, -1
         opening["origin"] = opening["destination"] = shift.pads["position"][0]
@@ -113,15 +131,18 @@ def replay_of(trials: Trials, fly: Callable[[Shift, Records], Records]) -> Repla
             journal[moment] += began
         journal["cell"] = np.where(journal["cell"] < 0, -1, first_cell + order[journal["cell"]])
         # What was granted for after the end was never flown.
-        journals.append(journal[journal["start"] <= outcomes["seconds"][0, 0]])
+        journals.append(journal[journal["start"] <= outcome["seconds"]])
         first_cell += len(order)
     journal = np.concatenate(journals)
     return Replay(
         site=trials.worksite.site,
         dirt=np.concatenate(dirt),
         journal=journal[np.lexsort((journal["start"], journal["drone"]))],
-        seconds=float(outcomes["seconds"][0, 0]),
+        seconds=float(outcome["seconds"]),
         drones=trials.drones,
         lag=trials.job.lag,
         endurance=trials.job.endurance,
+        contacts=(outcome["contact"].item(),) if outcome["crashed"] else (),
+        cut=_why_cut(outcome, trials),
+        left_out=trials.worksite.left_out * trials.leaves_too_much,
     )

@@ -1,12 +1,14 @@
 """The settings of the facade task: the vehicle, the job, and what a genome means."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
+from volery.sites.buildings.settings import DEFAULTS, FileSettings
 from volery.sites.model import Fit
+from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS, MAX_PROGRAM_DEPTH, MAX_PROGRAM_NODES
 from volery.support.settings import Settings
 
@@ -22,10 +24,13 @@ _ARDRONE = {
     "clean_distance": 0.5,
     "floor": 0.6,
     "endurance": 1200.0,
-    "clean_time": 120.0,
+    "clean_rate": 10.8,
     "swap_time": 10.0,
 }
 
+_HOUR = 3600.0
+_CELL_SECONDS = 0.01, MAX_EPISODE_SECONDS
+"""The least and the most that a cell may take."""
 _USABLE_BATTERY = 0.8
 """The part of a battery that a cell and the way there and back may take, for it to count as within reach."""
 
@@ -72,8 +77,10 @@ class CleaningDrone(Settings):
     """The least height above the ground at a wall, m (ours)."""
     endurance: float = Field(default=1080.0, ge=10, le=MAX_EPISODE_SECONDS)
     """Time in the air on a full battery, s."""
-    clean_time: float = Field(default=27.0, ge=0.01, le=MAX_EPISODE_SECONDS)
-    """To clean a whole cell with a dirt of 1, s (ours)."""
+    clean_rate: float = Field(default=300.0, gt=0)
+    """Of wall with a dirt of 1, while the drone cleans, m2/h (ours)."""
+    clean_time: float | None = Field(default=None, ge=_CELL_SECONDS[0], le=_CELL_SECONDS[1])
+    """Another way to give `clean_rate`, as which it is stored: the time for a whole cell with a dirt of 1, s."""
     swap_time: float = Field(default=120.0, ge=0.1, le=MAX_EPISODE_SECONDS)
     """To swap or recharge the battery and fill the tank, s (ours)."""
     tank: float | None = Field(default=None, ge=1)
@@ -85,14 +92,50 @@ class CleaningDrone(Settings):
     avionics: bool = True
     """False flies every leg straight and at once, to show that contact is then detected."""
 
+    @classmethod
+    def normalised(cls, table: Mapping[str, Any]) -> dict[str, Any]:
+        """With `clean_time` turned into `clean_rate`, so that a later change of `cell_size` keeps the rate."""
+        table = dict(table)
+        cell = (cls.brought_by("vehicle", str(table.get("vehicle"))) | table)["cell_size"]
+        try:
+            rate = float(cell) ** 2 * _HOUR / float(table["clean_time"])
+        except (KeyError, TypeError, ValueError, ArithmeticError):
+            return table  # The field at fault refuses its value.
+        if (
+            table["clean_time"] is not True
+            and _CELL_SECONDS[0] <= float(table["clean_time"]) <= _CELL_SECONDS[1]
+        ):
+            table["clean_rate"] = float(f"{rate:.15g}")
+            del table["clean_time"]
+        return table
+
+    @model_validator(mode="before")
+    @classmethod
+    def _normalise(cls, given: Any) -> Any:
+        return cls.normalised(given) if isinstance(given, Mapping) else given
+
+    def check_given(self, given: Collection[str]) -> None:
+        super().check_given(given)
+        if "clean_time" in given and "clean_rate" in given:
+            raise InputError("clean_time and clean_rate say the same thing; give one")
+
+    @property
+    def cell_time(self) -> float:
+        """Seconds to clean a whole cell with a dirt of 1."""
+        # Rounded, so that a `clean_time` comes back as it was given.
+        return float(f"{self.cell_size**2 * _HOUR / self.clean_rate:.12g}")
+
     @model_validator(mode="after")
     def _can_work(self) -> Self:
         if not self.diameter / 2 + self.margin <= self.clean_distance <= self.look_distance:
             raise ValueError(
                 "clean_distance must be at least half the diameter plus the margin, and at most look_distance"
             )
-        if self.clean_time >= _USABLE_BATTERY * self.endurance:
-            raise ValueError(f"clean_time must be under {_USABLE_BATTERY:.0%} of endurance")
+        if self.cell_time >= _USABLE_BATTERY * self.endurance:
+            raise ValueError(
+                f"a cell takes {self.cell_time:,g} s, which must be under {_USABLE_BATTERY:.0%} of endurance; "
+                "change cell_size, clean_rate or clean_time"
+            )
         return self
 
     def fit(self) -> Fit:
@@ -106,11 +149,11 @@ class CleaningDrone(Settings):
             floor=self.floor,
             level_speed=self.level_speed,
             vertical_speed=self.vertical_speed,
-            reach=(_USABLE_BATTERY * self.endurance - self.clean_time) / 2,
+            reach=(_USABLE_BATTERY * self.endurance - self.cell_time) / 2,
         )
 
 
-class CleaningJob(CleaningDrone):
+class CleaningJob(FileSettings, CleaningDrone):
     """What is to be cleaned, and by how many."""
 
     site: Path | None = None
@@ -121,8 +164,6 @@ class CleaningJob(CleaningDrone):
     """A new building for each trial, or the paper's two walls with 30 cells for each drone."""
     surfaces: Literal["walls", "glass", "both"] = "both"
     """What to clean. Glass is windows, where the file has them."""
-    default_height: float | None = Field(default=None, gt=0, le=2000)
-    """For footprints that give no height, m. If left out, such a file is refused."""
     drones: int | None = Field(default=None, ge=1, le=MAX_DRONES)
     """The fleet. If left out: 2 to 16 at random on generated buildings, and otherwise one for each base, or 4."""
     dirt: DirtPattern | None = None
@@ -135,16 +176,18 @@ class CleaningJob(CleaningDrone):
     """The share of the fleet, rounded down, that drops out without a word during the job."""
     lose_after: float = Field(default=0.5, ge=0, le=1)
     """The share of the dirt that is gone when they do."""
-    deadline: float | None = Field(default=None, gt=0, le=MAX_EPISODE_SECONDS)
+    leave_out: float | None = Field(default=None, ge=0, lt=1)
+    """The share of the walls that a completed job may leave out. If not set: 0.1, and none that is beyond reach."""
+    deadline: float | None = Field(default=None, gt=0)
     """s. Adds the metric `on_time`, and a grid over `drones` then names the smallest fleet that meets it."""
     time_limit: float | None = Field(default=None, gt=0, le=MAX_EPISODE_SECONDS)
-    """s. If left out, about three times what the site should take, and at most 100,000."""
+    """s. If left out, a job runs on for as long as dirt keeps coming off."""
     patience: float | None = Field(default=None, gt=0, le=MAX_EPISODE_SECONDS)
-    """s without any dirt coming off after which a trial is given up. It spares evolution hopeless programs."""
+    """For evolution: give up after this many s with no progress, or at time_limit (default: thrice the usual)."""
 
     @model_validator(mode="after")
     def _needs_site(self) -> Self:
-        for name in ("building", "bases", "default_height"):
-            if self.site is None and getattr(self, name):
+        for name, default in ({"building": (), "bases": ()} | vars(DEFAULTS)).items():
+            if self.site is None and vars(self)[name] != default:
                 raise ValueError(f"{name} needs a building file in site")
         return self

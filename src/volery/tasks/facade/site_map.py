@@ -3,9 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.sites.model import NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group
+from volery.engine.jit import jit
+from volery.sites.airspace import cruise_time, route
+from volery.sites.model import MAX_WAYPOINTS, NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group, Point
+from volery.sites.obstacles import Obstacles
 from volery.tasks.facade.deciding.memory import TILE, leaves_for
-from volery.tasks.facade.records import PLACE, SLOTS, Records, SiteMap
+from volery.tasks.facade.flight.course import LEAST_SHAFT_SECONDS
+from volery.tasks.facade.flight.geometry import point
+from volery.tasks.facade.records import SLOTS, Place, Records, SiteMap
 
 
 def sweep(cells: Cells) -> NDArray[np.int64]:
@@ -22,8 +27,10 @@ def sweep(cells: Cells) -> NDArray[np.int64]:
     return np.concatenate(parts)
 
 
-def pack(position: NDArray[np.float64], gate: NDArray[np.float64], *, grounded: bool = False) -> Records:
-    packed = np.zeros(position.shape[:-1], PLACE)
+def pack(
+    position: NDArray[np.float64], gate: NDArray[np.float64], *, grounded: bool = False
+) -> Records[Place]:
+    packed = Place.zeros(position.shape[:-1])
     packed["position"], packed["gate"] = position, gate
     packed["grounded"], packed["wall"] = grounded, NONE
     return packed
@@ -51,6 +58,31 @@ def _bounds(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.vstack([levels[0], *levels])
 
 
+@jit(allocates=False)
+def _any_is_deep(
+    obstacles: Obstacles, places: Records[Place], home: Point, corners: NDArray[np.float64]
+) -> bool:
+    for index in range(len(places)):
+        position, gate = point(places[index].position), point(places[index].gate)
+        peak = gate[2]
+        for corner in range(route(obstacles, gate, home, corners)):
+            peak = max(peak, corners[corner, 2])
+        climb = (peak - max(position[2], home[2])) / obstacles.vertical_speed
+        if max(climb, cruise_time(obstacles, position, gate)) > LEAST_SHAFT_SECONDS:
+            return True
+    return False
+
+
+def _has_wells(group: Group, cells: Records[Place], ceiling: float) -> bool:
+    """Whether the way home from the foot of some wall starts with a long climb, or a long way out to open air."""
+    feet = np.full(cells["wall"].max() + 1, np.iinfo(np.int32).max, np.int32)
+    np.minimum.at(feet, cells["wall"], group.cells.row)
+    deep = cells["position"][:, 2] < ceiling - LEAST_SHAFT_SECONDS * group.obstacles.vertical_speed
+    tried = cells[deep & (group.cells.row == feet[cells["wall"]])]
+    home = tuple(group.pads.gate[0].tolist())
+    return len(tried) > 0 and _any_is_deep(group.obstacles, tried, home, np.empty((MAX_WAYPOINTS, 3)))
+
+
 def map_group(group: Group) -> tuple[SiteMap, NDArray[np.int64]]:
     """The map, and for each of its cells the index in `group.cells`."""
     order = sweep(group.cells)
@@ -61,9 +93,9 @@ def map_group(group: Group) -> tuple[SiteMap, NDArray[np.int64]]:
     vantages["slots"] = np.where(view == NONE, NONE, np.argsort(order)[view])
     cells["wall"], vantages["wall"] = group.cells.wall, group.cells.wall[view.max(axis=1)]
     vantages["neighbour"] = np.where(neighbour == NONE, NONE, neighbour + count)
-    places = np.concatenate([cells[order], vantages], dtype=PLACE)
+    places = Place.zeros(count + len(vantages))
+    places[:count], places[count:] = cells[order], vantages
     # A user's base may stand higher than every roof.
     ceiling = max(group.obstacles.skyline["top"][1] + group.obstacles.open_air, group.pads.gate[:, 2].max())
-    return SiteMap(
-        places, count, _bounds(group.cells.position[order]), group.obstacles, float(ceiling)
-    ), order
+    bounds, has_wells = _bounds(group.cells.position[order]), _has_wells(group, cells, ceiling)
+    return SiteMap(places, count, bounds, group.obstacles, float(ceiling), has_wells), order

@@ -14,11 +14,11 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Metric, Scores, Task, Trace
 from volery.sites.model import Site
 from volery.tasks.facade.deciding.language import program_space
-from volery.tasks.facade.lookahead import prepare_ahead
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.replay import Replay, record
 from volery.tasks.facade.settings import CleaningJob, FacadeController
-from volery.tasks.facade.trials import prepare, worksite
+from volery.tasks.facade.trials import prepare
+from volery.tasks.facade.worksite import worksite
 
 _PLANNER = (
     "# A central planner, which knows all the dirt and runs no program. It gives each drone a run of equal\n"
@@ -62,7 +62,7 @@ class Facade(CleaningJob, Task):
         copies = [seen.setdefault(genome.tobytes(), len(seen)) for genome in genomes]
         programs = np.empty((len(seen), genomes.shape[1]), np.int32)
         programs[copies] = genomes
-        for part, trials in prepare_ahead(self, self.controller, scenarios, compute):
+        for part, trials in prepare(self, self.controller, scenarios):
             outcomes = trials.fly(self.space(), programs, compute)[copies]
             for name, values in scores.items():
                 values[:, part] = METRICS[name][1](outcomes, trials)

@@ -1,87 +1,118 @@
 """The state of an episode in progress, and what it leaves behind."""
 
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.tasks.facade.deciding.agent import AGENT
+from volery.search.gp.interpreter import Machine
+from volery.support.limits import MAX_DRONES
 from volery.tasks.facade.deciding.memory import Memory, new_memory
 from volery.tasks.facade.deciding.planner import Tour, new_tour
-from volery.tasks.facade.flight.contact import CollisionMonitor, new_monitor
+from volery.tasks.facade.deciding.state import AgentState
+from volery.tasks.facade.flight.contact import CollisionMonitor, Contact, new_monitor
+from volery.tasks.facade.flight.course import Navigator
 from volery.tasks.facade.flight.traffic import Traffic, new_traffic
-from volery.tasks.facade.journal import ENTRY
-from volery.tasks.facade.records import SLOTS, Record, Records, fields
+from volery.tasks.facade.journal import Journal, new_journal
+from volery.tasks.facade.records import SLOTS, Place, Record, Records
 
-READY, TO_LOOK, TO_CLEAN, TO_LAND, TO_SWAP, TO_RETIRE, GONE = range(7)
-"""What a drone will have done when it is next due. One that is out ends its flight, and is brought home."""
 
-BODY = fields(
-    errand=int,
-    took_off=float,  # Infinite while it is on the ground.
-    arrives=float,
-    tank=float,  # Seconds of cleaning left.
-    lost=bool,
-    acted=bool,
-    sight=(float, SLOTS),
-)
+class Body(Record):
+    """The truth about a drone."""
 
-OUTCOME = fields(
-    # Set before the first group is flown:
-    time_limit=float,
-    dirt=float,  # On the whole site, in whole dirty cells.
-    lose_below=float,  # The dirt left at which drones are lost.
-    lowest_battery=float,
-    # Added up over the groups:
-    seconds=float,
-    unfinished=int,  # Dirty cells left in the group flown last.
-    clock=float,  # Seconds, over the drones.
-    airborne=float,
-    late=int,
-    static=int,
-    drained=int,
-    crashed=int,
-    invalid=int,
-    swaps=int,
-    decisions=int,
-    entries=int,  # In the journal of the group flown last.
-)
+    took_off: float
+    """Infinite while it is on the ground."""
+    arrives: float
+    tank: float
+    """Seconds of cleaning left."""
+    lost: bool
+    out: bool
+    """Lost or drained, and counted so. It ends its flight, and is brought home."""
+    acted: bool
+    sight: Annotated[NDArray[np.float64], (float, SLOTS)]
+
+
+class Outcome(Record):
+    """One trial's accounts, carried from each group of buildings to the next."""
+
+    time_limit: float
+    dirt: float
+    """On the whole site, in whole dirty cells."""
+    lose_below: float
+    """The dirt left at which drones are lost."""
+    lowest_battery: float
+    seconds: float
+    """Of the groups that are finished or given up."""
+    ends_at: float
+    """When the present group is given up, on its own clock, unless more dirt comes off."""
+    unfinished: int
+    """Dirty cells left in the present group."""
+    clock: float
+    """Seconds, over the drones."""
+    airborne: float
+    late: int
+    static: int
+    drained: int
+    crashed: int
+    invalid: int
+    swaps: int
+    decisions: int
+    contact: Contact
+    """The first, if any drone has crashed."""
+    out: Annotated[NDArray[np.uint8], (np.uint8, MAX_DRONES // 8)]
+    """A bit for each drone that is lost or drained."""
+
+
+class Starts(NamedTuple):
+    """How each scenario begins, on one group of buildings."""
+
+    pads: Records[Place]
+    """(scenarios, drones)"""
+    dirt: NDArray[np.float64]
+    """(scenarios, cells)"""
+    seeds: NDArray[np.uint64]
 
 
 class World(NamedTuple):
     """Room for one episode at a time on one group of buildings."""
 
+    navigator: Navigator
+    machine: Machine
     dirt: NDArray[np.float64]
     """Each cell's true dirt, from 0 to 1."""
-    bodies: Records
+    bodies: Records[Body]
     due: NDArray[np.float64]
     """When each drone must next be attended to; padded to a power of two."""
     event_queue: NDArray[np.int64]
     """A knock-out tree over `due`: node 1 holds the drone that is due first."""
     stations: NDArray[np.float64]
     """When each swap station is next free."""
-    journal: Records
-    agents: Records
+    journal: Journal
+    agents: Records[AgentState]
     memory: Memory
     tour: Tour
     traffic: Traffic
     monitor: CollisionMonitor
 
 
-def new_world(rules: Record, cells: int, stations: int, journal: int = 0) -> World:
+def new_world(navigator: Navigator, machine: Machine, stations: int, entries: int) -> World:
+    """With room for this many `entries` in its journal."""
+    rules, cells = navigator.rules, navigator.site_map.cells
     drones = int(rules["drones"])
     seats = 1 << (drones - 1).bit_length()
     return World(
+        navigator=navigator,
+        machine=machine,
         dirt=np.zeros(cells),
-        bodies=np.zeros(drones, BODY),
+        bodies=Body.zeros(drones),
         due=np.full(seats, np.inf),
         # Any drone below a node will do to start with, since all get a time before the first is taken.
         event_queue=np.array(
             [0] + [(node << seats.bit_length() - node.bit_length()) - seats for node in range(1, 2 * seats)]
         ),
         stations=np.zeros(min(stations, drones)),
-        journal=np.zeros(journal, ENTRY),
-        agents=np.zeros(drones, AGENT),
+        journal=new_journal(entries),
+        agents=AgentState.zeros(drones),
         memory=new_memory(drones, cells if rules["remembers"] else 1),
         tour=new_tour(drones, cells if rules["planned"] else 0),
         traffic=new_traffic(drones),

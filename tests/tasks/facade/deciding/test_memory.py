@@ -17,9 +17,9 @@ DRONES = 5
 def test_a_drone_knows_exactly_what_it_found_or_was_told(seed, events):
     random, task = np.random.default_rng(seed), two_walls(DRONES, controller=MEMORY)
     _, trials = next(prepare(task, task.controller, scenarios()))
-    site_map, world = trials.shifts[0].site_map, trials.new_world(trials.shifts[0])
+    site_map, world = trials.shifts[0].site_map, trials.new_world(trials.shifts[0], task.space())
     for drone in range(DRONES):
-        wake(world.agents[drone], world.memory, trials.rules, drone, np.uint64(0))
+        wake(world.agents[drone], world.memory, drone, trials.shifts[0].pads[0, drone], np.uint64(0))
     clean = [set() for _ in range(DRONES + 1)]
     for drone, other, cell, meets in random.integers(
         [DRONES, DRONES + 1, site_map.cells, 5], size=(events, 4)

@@ -7,7 +7,7 @@ from tests.tasks.facade.fleet import MEMORY, PAPER, genome, scenarios, two_walls
 from volery.search.gp.interpreter import load
 from volery.sites.model import DOWN, LEFT, NONE, RIGHT
 from volery.support.errors import InputError
-from volery.tasks.facade.deciding.agent import granted, looked, wake
+from volery.tasks.facade.deciding.agent import looked, wake
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.records import BASE
 from volery.tasks.facade.trials import prepare
@@ -24,23 +24,24 @@ class Drone:
             trials.shifts[0].site_map,
             trials.shifts[0].pads[0, 1],
         )
-        world = trials.new_world(trials.shifts[0])
+        world = trials.new_world(trials.shifts[0], self.task.space())
+        self.navigator = world.navigator
         self.agent, self.memory = world.agents[1], world.memory
-        wake(self.agent, self.memory, self.rules, 1, np.uint64(0))
+        wake(self.agent, self.memory, 1, self.pad, np.uint64(0))
         places = self.site_map.places
         place = (
             self.site_map.cells
             + np.flatnonzero((places["slots"][self.site_map.cells :] != NONE).all(axis=1))[14]
         )
         self.vantage = places[place]
-        granted(self.agent, place, NONE)
+        self.agent["place"] = place
         looked(self.agent, self.memory, self.rules, self.vantage, np.array(sight, float))
 
     def decides(self, program, battery=1.0):
         machine = self.task.space().machine()
         load(machine, genome(self.task, program))
-        self.agent["steps_back"] = False
-        return decide(machine, self.agent, self.memory, self.site_map, self.rules, self.pad, battery)[0]
+        self.agent["steps_back"], self.agent["battery"] = False, battery
+        return decide(machine, self.agent, self.memory, self.navigator)[0]
 
 
 @pytest.mark.parametrize(

@@ -66,7 +66,7 @@ def test_steep_flights_keep_to_their_own_shafts_and_clear_of_all(tmp_path):
 
     trace = replay.trace()
     check_flight(task, trace)
-    offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
+    offset = np.array([*(replay.site.geometry.origin[:2] - UTM), 0])
     assert distance_to([(shapely.box(0, 0, 6, 6), 140)], trace.positions[::4] + offset).min() >= 0.6
 
 
@@ -104,9 +104,11 @@ def test_drones_that_pass_in_a_court_keep_clear_of_all(tmp_path):
     replay = task.replay(genome(task, "wash_or_swap(random_open, 0.6)"), scenarios())
     trace = replay.trace()
     check_flight(task, trace)
-    offset = np.array([*(replay.site.estate.origin[:2] - UTM), 0])
+    offset = np.array([*(replay.site.geometry.origin[:2] - UTM), 0])
     assert distance_to(blocks, trace.positions[::4] + offset).min() >= 0.6
 
 
 def test_a_thin_tower_beyond_reach_is_cleaned_as_far_as_it_can_be(tmp_path):
-    assert all_safe_and_done(fly(tower(tmp_path, 5, 450, "facade", drones=7), "builtin:facade", 1))
+    assert all_safe_and_done(
+        fly(tower(tmp_path, 5, 450, "facade", drones=7, leave_out=0.2), "builtin:facade", 1)
+    )

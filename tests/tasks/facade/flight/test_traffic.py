@@ -4,17 +4,19 @@ import numpy as np
 import pytest
 
 from tests.tasks.facade.fleet import MEMORY, PAPER, scenarios, two_walls
+from volery.sites.model import NONE
 from volery.tasks.facade.flight.contact import follow, new_monitor, review
+from volery.tasks.facade.flight.course import new_navigator
 from volery.tasks.facade.flight.motion import arrival, extend, position, stand
 from volery.tasks.facade.flight.traffic import (
     GIVE_WAY,
     GRANTED,
     REFUSED,
     admit,
-    loiter,
     new_traffic,
-    request,
+    reply_to,
 )
+from volery.tasks.facade.records import BASE
 from volery.tasks.facade.trials import prepare
 
 
@@ -32,8 +34,7 @@ class Station:
             admit(self.traffic, drone, self.pads[drone])
 
     def ask(self, drone, place, now):
-        target = self.pads[drone] if place == "home" else self.site_map.places[place]
-        return request(self.traffic, self.site_map.obstacles, self.rules, drone, target, float(now))
+        return reply_to(self.traffic, new_navigator(self.site_map, self.rules), drone, place, float(now))
 
     def flight(self, drone):
         return self.traffic.grants[drone]["flight"]
@@ -49,7 +50,7 @@ def test_a_held_place_is_refused_until_its_holder_is_granted_another():
     assert station.ask(0, 5, 0) == GRANTED
     assert station.ask(1, 5, 0) == REFUSED
     assert station.ask(1, 6, 0) == GRANTED
-    assert station.ask(0, "home", 100) == GRANTED
+    assert station.ask(0, BASE, 100) == GRANTED
     assert station.ask(1, 5, 100) == GRANTED
     assert np.linalg.norm(station.path(0, 100) - station.path(1, 100), axis=1).min() >= 0.569
 
@@ -79,7 +80,7 @@ def test_drones_that_want_each_others_places_do_not_wait_for_ever():
     station.ask(0, 2, 0), station.ask(1, 3, 0)
     replies = [station.ask(now % 2, 3 - now % 2, now) for now in range(100, 115)]
     assert replies == [REFUSED] * 14 + [GIVE_WAY]
-    assert station.ask(0, "home", 115) == GRANTED
+    assert station.ask(0, BASE, 115) == GRANTED
     assert station.ask(1, 2, 116) == GRANTED
 
 
@@ -88,7 +89,7 @@ def test_the_room_made_in_a_jam_is_for_those_in_it_until_its_maker_has_swapped(c
     station = Station(controller=controller)
     station.ask(0, 2, 0), station.ask(1, 3, 0)
     assert [station.ask(now % 2, 3 - now % 2, now) for now in range(100, 115)][-1] == GIVE_WAY
-    station.ask(0, "home", 115)
+    station.ask(0, BASE, 115)
     swapped = arrival(station.flight(0)) + station.rules["swap_time"]
     assert station.ask(2, 2, swapped - 1) == take_off
     if take_off == REFUSED:
@@ -101,15 +102,15 @@ def test_the_last_drone_of_a_jam_is_not_sent_home_as_well():
     station = Station(controller=MEMORY)
     station.ask(0, 2, 0), station.ask(1, 3, 0)
     assert [station.ask(now % 2, 3 - now % 2, now) for now in range(100, 115)][-1] == GIVE_WAY
-    station.ask(0, "home", 115)
-    assert loiter(station.traffic, 1) == GRANTED
+    station.ask(0, BASE, 115)
+    assert station.ask(1, NONE, 120) == GRANTED
 
 
 @pytest.mark.parametrize(("now", "reply"), [(100, GRANTED), (1050, REFUSED)])
 def test_a_long_wait_is_booked_only_if_the_battery_covers_it(now, reply):
     station = Station(controller=MEMORY)
     station.ask(0, 2, 0), station.ask(1, 5, 0)
-    station.ask(1, "home", now + 30)
+    station.ask(1, BASE, now + 30)
     assert [station.ask(0, 5, now + pause) for pause in range(5)] == [REFUSED] * 4 + [reply]
     assert station.path(0, now)[-1] == pytest.approx(
         station.site_map.places[5 if reply == GRANTED else 2]["position"]
@@ -120,16 +121,16 @@ def test_waiting_for_a_drone_at_work_is_no_ring():
     station = Station()
     station.ask(0, 2, 0), station.ask(1, 3, 0)
     assert {station.ask(0, 3, now) for now in range(100, 160)} == {REFUSED}
-    station.ask(1, "home", 160)
+    station.ask(1, BASE, 160)
     assert station.ask(0, 3, 160) == GRANTED
 
 
 def test_a_loiterer_gives_way_only_if_it_holds_another_up():
     station = Station()
     station.ask(0, 2, 0)
-    assert {loiter(station.traffic, 0) for _ in range(30)} == {GRANTED}
+    assert {station.ask(0, NONE, 120) for _ in range(30)} == {GRANTED}
     station.ask(1, 2, 100)
-    assert loiter(station.traffic, 0) == GIVE_WAY
+    assert station.ask(0, NONE, 120) == GIVE_WAY
 
 
 @pytest.mark.parametrize(

@@ -24,12 +24,23 @@ from volery.tasks.facade.deciding.codes import Code, Reading
 ACTION, CELL = Type("action"), Type("cell")
 DIRECTION = Type("direction", ("left", "right", "up", "down"))
 
+_SHARE = (0.0, 1.0)
+_BOUNDS = {
+    Code.DIRT: _SHARE,
+    Code.DISTANCE_TO_BASE: (0.0, 1e9),
+    Code.TRIP: (0.0, 1e9),
+    Code.SPARE: (-1e9, 1.0),
+}
+"""What each number can be, which lets a program be shown without its dead branches."""
+
 
 def _query(
     code: Code, result: Type, arguments: tuple[Type, ...], about: str, weight: float = 1.0
 ) -> Primitive:
     effect = result is ACTION or code in (Code.RANDOM_OPEN, Code.AIM)
-    return Primitive(code.name.lower(), result, arguments, code.value, about, effect, weight)
+    return Primitive(
+        code.name.lower(), result, arguments, code.value, about, effect, weight, bounds=_BOUNDS.get(code)
+    )
 
 
 _SLOTS = ("upper_left", "upper_centre", "upper_right", "lower_left", "lower_centre", "lower_right")
@@ -46,10 +57,10 @@ _SHARED = (
 _CALCULATION = (*ARITHMETIC, RANDOM)
 
 _PAPER = (
-    reading("battery", NUMBER, Reading.BATTERY, "the charge left, from 0 to 1"),
+    reading("battery", NUMBER, Reading.BATTERY, "the charge left, from 0 to 1", bounds=_SHARE),
     symbols(DIRECTION),
     *(
-        Primitive(name, CELL, code=Code.SLOT + slot, about="the cell at that place in the view")
+        Primitive(name, CELL, code=Code.SLOT + slot, about="the cell at that place in the view", effect=False)
         for slot, name in enumerate(_SLOTS)
     ),
     _query(Code.DISTANCE_TO_BASE, NUMBER, (), "metres to the drone's base, in a straight line"),
@@ -64,9 +75,14 @@ _PAPER = (
 _MEMORY = (
     reading("at_base", BOOLEAN, Reading.AT_BASE, "whether the drone stands on its base"),
     reading(
-        "luck", NUMBER, Reading.LUCK, "the share of the last ten or so cells met that were dirty", weight=3
+        "luck",
+        NUMBER,
+        Reading.LUCK,
+        "the share of the last ten or so cells met that were dirty",
+        weight=3,
+        bounds=_SHARE,
     ),
-    reading("open_share", NUMBER, Reading.OPEN_SHARE, "the share of all cells that are open"),
+    reading("open_share", NUMBER, Reading.OPEN_SHARE, "the share of all cells that are open", bounds=_SHARE),
     _query(Code.EXISTS, BOOLEAN, (CELL,), "whether there is such a cell"),
     _query(Code.SEEN, BOOLEAN, (CELL,), "whether the cell was in the last view"),
     _query(Code.EITHER, CELL, (CELL, CELL), "the first cell, or the second if there is no first", weight=2),

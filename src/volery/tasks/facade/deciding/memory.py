@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from volery.engine.jit import jit, trailing_zeros
 from volery.sites.model import NONE, Point
+from volery.tasks.facade.deciding.state import AgentState
 from volery.tasks.facade.flight.geometry import highest, lowest, point
-from volery.tasks.facade.records import Record, SiteMap
+from volery.tasks.facade.records import Rules, SiteMap
 
 TILE = 16
 """Cells in a leaf of the tree."""
@@ -103,7 +104,7 @@ def swap_news(memory: Memory, one: int, other: int) -> None:
 
 
 @jit(inline=True, allocates=False)
-def is_taken(agent: Record, cell: int) -> bool:
+def is_taken(agent: AgentState, cell: int) -> bool:
     """Whether the drone has been told that another is at this cell, or has just been refused it."""
     taken = False
     for index in range(agent.taken_count):
@@ -125,7 +126,7 @@ def open_before(memory: Memory, drone: int, cell: int) -> int:
 
 
 @jit(allocates=False)
-def open_at(memory: Memory, agent: Record, rank: int, step: int) -> int:
+def open_at(memory: Memory, agent: AgentState, rank: int, step: int) -> int:
     """The open cell of this rank in the sweep or, if it is taken, the next by `step`; or `NONE`."""
     leaves, counts = memory.open_bits.shape[1], memory.open_counts[agent.drone]
     while 0 <= rank < counts[1]:
@@ -160,7 +161,7 @@ def _effort_to_box(here: Point, boxes: NDArray[np.float64], node: int, steepness
 
 
 @jit(allocates=False)
-def nearest_open(memory: Memory, site_map: SiteMap, rules: Record, agent: Record, here: Point) -> int:
+def nearest_open(memory: Memory, site_map: SiteMap, rules: Rules, agent: AgentState, here: Point) -> int:
     """The open cell, not taken, that a straight flight would reach soonest; or `NONE`."""
     bits, counts = memory.open_bits[agent.drone], memory.open_counts[agent.drone]
     leaves, steepness = len(bits), rules.level_speed / rules.vertical_speed

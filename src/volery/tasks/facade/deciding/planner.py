@@ -14,32 +14,43 @@ from numpy.typing import NDArray
 from volery.engine.jit import jit
 from volery.sites.airspace import cruise_time
 from volery.sites.model import NONE
-from volery.tasks.facade.deciding.program import spare_battery
-from volery.tasks.facade.flight.course import flight_time
+from volery.tasks.facade.deciding.battery import spare_battery
+from volery.tasks.facade.deciding.state import AgentState, whereabouts
+from volery.tasks.facade.flight.course import Navigator, flight_time
 from volery.tasks.facade.flight.geometry import point
-from volery.tasks.facade.records import BASE, Record, Records, SiteMap, fields
+from volery.tasks.facade.records import BASE, Record, Records
 
 _WINDOW = 96
 """The longest stretch of the tour, in cells, that 2-opt tries to turn round."""
 _PASSES = 3
 
-STEP = fields(cell=int, hop=float, work_before=float)
-"""`hop` is the flight from the cell before, in seconds."""
-RUN = fields(first=int, end=int)
+
+class Stop(Record):
+    cell: int
+    hop: float
+    """The flight from the cell before, in seconds."""
+    work_before: float
+
+
+class Share(Record):
+    """A drone's run of the tour."""
+
+    first: int
+    end: int
 
 
 class Tour(NamedTuple):
-    steps: Records
+    steps: Records[Stop]
     """The dirty cells, each with the seconds of work that come before it; then one more, for the total."""
-    runs: Records
+    runs: Records[Share]
 
 
 def new_tour(drones: int, cells: int) -> Tour:
-    return Tour(np.zeros(cells + 1, STEP), np.zeros(drones, RUN))
+    return Tour(Stop.zeros(cells + 1), Share.zeros(drones))
 
 
 @jit(allocates=False)
-def _cut(steps: Records, first: int, end: int, work: float) -> int:
+def _cut(steps: Records[Stop], first: int, end: int, work: float) -> int:
     """The place from `first` to `end` where the work before comes nearest to this much."""
     while first < end:
         middle = (first + end) // 2
@@ -51,7 +62,7 @@ def _cut(steps: Records, first: int, end: int, work: float) -> int:
 
 
 @jit(inline=True, allocates=False)
-def _turn_round(steps: Records, first: int, last: int) -> None:
+def _turn_round(steps: Records[Stop], first: int, last: int) -> None:
     while first < last:
         a, b = steps[first], steps[last]
         a.cell, b.cell = b.cell, a.cell
@@ -60,9 +71,9 @@ def _turn_round(steps: Records, first: int, last: int) -> None:
 
 
 @jit(inline=True, allocates=False)
-def _shorten(steps: Records, count: int, site_map: SiteMap, rules: Record, draft: Record) -> bool:
+def _shorten(steps: Records[Stop], count: int, navigator: Navigator) -> bool:
     """One pass of 2-opt. Returns whether the tour changed."""
-    changed = False
+    site_map, rules, changed = navigator.site_map, navigator.rules, False
     for first in range(1, count - 2):
         for last in range(first + 1, min(first + _WINDOW, count - 1)):
             a, b = site_map.places[steps[first - 1].cell], site_map.places[steps[first].cell]
@@ -72,10 +83,10 @@ def _shorten(steps: Records, count: int, site_map: SiteMap, rules: Record, draft
             other = cruise_time(rules, point(b.position), point(d.position))
             if cruise_time(rules, point(a.position), point(c.position)) + other >= now:
                 continue
-            one = flight_time(draft, site_map.obstacles, rules, a, c)
+            one = flight_time(navigator, a, c)
             if one + other >= now:
                 continue
-            other = flight_time(draft, site_map.obstacles, rules, b, d)
+            other = flight_time(navigator, b, d)
             if one + other < now:
                 _turn_round(steps, first, last)
                 steps[first].hop, steps[last + 1].hop, changed = one, other, True
@@ -83,21 +94,22 @@ def _shorten(steps: Records, count: int, site_map: SiteMap, rules: Record, draft
 
 
 @jit(allocates=False)
-def share_out(tour: Tour, site_map: SiteMap, rules: Record, dirt: NDArray[np.float64], draft: Record) -> None:
+def share_out(tour: Tour, navigator: Navigator, dirt: NDArray[np.float64]) -> None:
+    site_map, rules = navigator.site_map, navigator.rules
     steps, count, work = tour.steps, 0, 0.0
     for cell in range(site_map.cells):
         if dirt[cell] > 0:
             before = site_map.places[steps[count - 1].cell if count else cell]
             steps[count].cell = cell
-            steps[count].hop = flight_time(draft, site_map.obstacles, rules, before, site_map.places[cell])
+            steps[count].hop = flight_time(navigator, before, site_map.places[cell])
             count += 1
     for _ in range(_PASSES):
-        if not _shorten(steps, count, site_map, rules, draft):
+        if not _shorten(steps, count, navigator):
             break
     for index in range(count):
         step = steps[index]
         step.work_before = work
-        work += step.hop + dirt[step.cell] * site_map.places[step.cell].share * rules.clean_time
+        work += step.hop + dirt[step.cell] * site_map.places[step.cell].share * rules.cell_time
     steps[count].work_before = work
     for drone in range(rules.drones):
         run = tour.runs[drone]
@@ -107,15 +119,10 @@ def share_out(tour: Tour, site_map: SiteMap, rules: Record, dirt: NDArray[np.flo
 
 @jit(inline=True, allocates=False)
 def _take_over(
-    tour: Tour,
-    site_map: SiteMap,
-    rules: Record,
-    drone: int,
-    here: Record,
-    due: NDArray[np.float64],
-    now: float,
+    tour: Tour, agent: AgentState, navigator: Navigator, due: NDArray[np.float64], now: float
 ) -> None:
-    steps, most, mine = tour.steps, 0.0, tour.runs[drone]
+    site_map, rules = navigator.site_map, navigator.rules
+    steps, most, mine, here = tour.steps, 0.0, tour.runs[agent.drone], whereabouts(agent, site_map)
     helped = cut = NONE
     for other in range(rules.drones):
         run = tour.runs[other]
@@ -138,11 +145,8 @@ def _take_over(
 @jit(allocates=False)
 def next_place(
     tour: Tour,
-    agent: Record,
-    site_map: SiteMap,
-    rules: Record,
-    pad: Record,
-    battery: float,
+    agent: AgentState,
+    navigator: Navigator,
     dirt: NDArray[np.float64],
     due: NDArray[np.float64],
     now: float,
@@ -151,17 +155,15 @@ def next_place(
 
     `due` is when each drone will next be free.
     """
-    run = tour.runs[agent.drone]
-    here = pad if agent.place == BASE else site_map.places[agent.place]
+    run, reserve = tour.runs[agent.drone], navigator.rules.reserve
     if run.first == run.end:
-        _take_over(tour, site_map, rules, agent.drone, here, due, now)
+        _take_over(tour, agent, navigator, due, now)
     if agent.refused_count and run.first + 1 < run.end:
         # Another drone is in the way of its next cell, so it tries one a little further on.
         a, b = tour.steps[run.first], tour.steps[min(run.first + agent.refused_count, run.end - 1)]
         a.cell, b.cell = b.cell, a.cell
     cell = tour.steps[run.first].cell if run.first < run.end else NONE
-    spare = spare_battery(agent.draft, site_map, rules, here, pad, cell, dirt[cell], battery, rules.reserve)
-    return BASE if spare < rules.reserve else cell
+    return BASE if spare_battery(navigator, agent, cell, dirt[cell], reserve) < reserve else cell
 
 
 @jit(inline=True, allocates=False)

@@ -6,11 +6,13 @@ from volery.engine.jit import jit
 from volery.search.gp.interpreter import Machine, answer, argument, begin, provide, uniform, wanted
 from volery.sites.airspace import cruise_time
 from volery.sites.model import NONE
+from volery.tasks.facade.deciding.battery import spare_battery
 from volery.tasks.facade.deciding.codes import Code, Reading
 from volery.tasks.facade.deciding.memory import Memory, is_open, is_taken, nearest_open, open_at, open_before
-from volery.tasks.facade.flight.course import flight_time, over_the_top, time_home
+from volery.tasks.facade.deciding.state import AgentState, whereabouts
+from volery.tasks.facade.flight.course import Navigator
 from volery.tasks.facade.flight.geometry import apart_squared, point
-from volery.tasks.facade.records import BASE, SLOTS, Record, SiteMap
+from volery.tasks.facade.records import BASE, SLOTS, Rules, SiteMap
 
 _QUEUE_SECONDS, _LONGEST_QUEUE = 6.0, 16
 """What `spare` allows for each drone within radio range, since it may be ahead on the way home."""
@@ -23,7 +25,7 @@ _NO_TRIP = 60.0
 
 
 @jit(inline=True, allocates=False)
-def _dirt(agent: Record, memory: Memory, rules: Record, cell: int) -> float:
+def _dirt(agent: AgentState, memory: Memory, rules: Rules, cell: int) -> float:
     if cell == NONE or (rules.remembers and not is_open(memory, agent.drone, cell)):
         return 0.0
     for slot in range(SLOTS):
@@ -33,7 +35,7 @@ def _dirt(agent: Record, memory: Memory, rules: Record, cell: int) -> float:
 
 
 @jit(inline=True, allocates=False)
-def _dirtiest_between(agent: Record, one: float, other: float) -> int:
+def _dirtiest_between(agent: AgentState, one: float, other: float) -> int:
     best, most = NONE, -1.0
     for slot in range(SLOTS):
         dirt = agent.seen[slot]
@@ -43,9 +45,9 @@ def _dirtiest_between(agent: Record, one: float, other: float) -> int:
 
 
 @jit(inline=True, allocates=False)
-def _best_in_view(
-    agent: Record, memory: Memory, site_map: SiteMap, rules: Record, here: Record, nearest: bool
-) -> int:
+def _best_in_view(agent: AgentState, memory: Memory, navigator: Navigator, nearest: bool) -> int:
+    site_map, rules = navigator.site_map, navigator.rules
+    here = whereabouts(agent, site_map)
     best, least = NONE, math.inf
     for slot in range(SLOTS):
         cell = agent.slots[slot]
@@ -58,72 +60,19 @@ def _best_in_view(
     return best
 
 
-@jit(allocates=False)
-def _once_home(
-    draft: Record, site_map: SiteMap, rules: Record, place: Record, pad: Record, battery: float, plenty: float
-) -> float:
-    """If over `plenty` is left even by way of the rooftops, that is given, and the route is not worked out."""
-    if place.grounded:
-        return battery
-    spare = battery - over_the_top(site_map.ceiling, rules, place, pad) / rules.endurance
-    if spare > plenty:
-        return spare
-    return battery - time_home(draft, site_map.obstacles, rules, place, pad) / rules.endurance
-
-
-@jit(allocates=False)
-def spare_battery(
-    draft: Record,
-    site_map: SiteMap,
-    rules: Record,
-    here: Record,
-    pad: Record,
-    cell: int,
-    dirt: float,
-    battery: float,
-    plenty: float,
-) -> float:
-    """The battery left after flying to a cell, cleaning it and flying home; with no cell, just the last.
-
-    Above `plenty`, the answer may be too low.
-    """
-    if cell == NONE:
-        return _once_home(draft, site_map, rules, here, pad, battery, plenty)
-    there = site_map.places[cell]
-    at_most = over_the_top(site_map.ceiling, rules, here, there) + over_the_top(
-        site_map.ceiling, rules, there, pad
-    )
-    washed = battery - dirt * there.share * rules.clean_time / rules.endurance
-    if washed - at_most / rules.endurance > plenty:
-        return washed - at_most / rules.endurance
-    direct = _once_home(draft, site_map, rules, here, pad, battery, plenty)
-    washed -= flight_time(draft, site_map.obstacles, rules, here, there) / rules.endurance
-    # The cell may be refused, and from deep in a courtyard the way home can be longer than the way by that cell.
-    return min(direct, _once_home(draft, site_map, rules, there, pad, washed, plenty))
-
-
 @jit(inline=True, allocates=False)
-def _spare(
-    agent: Record,
-    memory: Memory,
-    site_map: SiteMap,
-    rules: Record,
-    here: Record,
-    pad: Record,
-    cell: int,
-    battery: float,
-    plenty: float,
-) -> float:
-    queue = 0.0 if here.grounded else min(agent.crowd, _LONGEST_QUEUE) * _QUEUE_SECONDS / rules.endurance
-    dirt = _dirt(agent, memory, rules, cell)
-    return spare_battery(agent.draft, site_map, rules, here, pad, cell, dirt, battery, plenty + queue) - queue
+def _spare(agent: AgentState, memory: Memory, navigator: Navigator, cell: int, plenty: float) -> float:
+    rules = navigator.rules
+    queue = (
+        0.0 if agent.place == BASE else min(agent.crowd, _LONGEST_QUEUE) * _QUEUE_SECONDS / rules.endurance
+    )
+    return spare_battery(navigator, agent, cell, _dirt(agent, memory, rules, cell), plenty + queue) - queue
 
 
 @jit(allocates=False)
-def _along_sweep(
-    machine: Machine, agent: Record, memory: Memory, site_map: SiteMap, rules: Record, code: int
-) -> int:
+def _along_sweep(machine: Machine, agent: AgentState, memory: Memory, navigator: Navigator, code: int) -> int:
     """The open cell that one of the sweep's primitives names."""
+    site_map, rules = navigator.site_map, navigator.rules
     count, step, end = memory.open_counts[agent.drone, 1], 1, site_map.cells
     if code == Code.FAIR_OPEN:
         rank = int((agent.drone + 0.5) * count / rules.drones)
@@ -143,24 +92,17 @@ def _along_sweep(
 
 
 @jit(inline=True, allocates=False)
-def _neighbour(agent: Record, site_map: SiteMap, direction: int) -> int:
+def _neighbour(agent: AgentState, site_map: SiteMap, direction: int) -> int:
     return NONE if agent.vantage == NONE else site_map.places[agent.vantage].neighbour[direction]
 
 
 @jit(inline=True, allocates=False)
-def decide(
-    machine: Machine,
-    agent: Record,
-    memory: Memory,
-    site_map: SiteMap,
-    rules: Record,
-    pad: Record,
-    battery: float,
-) -> tuple[int, int]:
+def decide(machine: Machine, agent: AgentState, memory: Memory, navigator: Navigator) -> tuple[int, int]:
     """The place to ask for, and the cell that the drone is after, if any.
 
     The place is a cell to clean, a vantage point, `BASE`, or `NONE` if the action is invalid.
     """
+    site_map, rules = navigator.site_map, navigator.rules
     if agent.steps_back:
         agent.steps_back = False
         if 0 <= agent.place < site_map.cells and agent.vantage != NONE:
@@ -168,8 +110,8 @@ def decide(
     if agent.place == BASE and (agent.scatters or not rules.remembers):
         return site_map.cells + int(uniform(agent) * (len(site_map.places) - site_map.cells)), NONE
 
-    here = pad if agent.place == BASE else site_map.places[agent.place]
-    provide(machine, Reading.BATTERY.value, battery)
+    here = whereabouts(agent, site_map)
+    provide(machine, Reading.BATTERY.value, agent.battery)
     if rules.remembers:
         provide(machine, Reading.AT_BASE.value, 1.0 if here.grounded else 0.0)
         provide(machine, Reading.LUCK.value, agent.luck)
@@ -188,14 +130,14 @@ def decide(
         elif code == Code.DIRT:
             value = _dirt(agent, memory, rules, cell)
         elif code == Code.SPARE:
-            value = _spare(agent, memory, site_map, rules, here, pad, cell, battery, _PLENTY)
+            value = _spare(agent, memory, navigator, cell, _PLENTY)
         elif code == Code.HAS_CELL or code == Code.CELL_IN:
             cell = _dirtiest_between(agent, first, argument(machine, at, 1))
             value = float(cell if code == Code.CELL_IN else cell != NONE)
         elif code == Code.HAS_NEIGHBOUR:
             value = 0.0 if _neighbour(agent, site_map, cell) == NONE else 1.0
         elif code == Code.DISTANCE_TO_BASE:
-            value = math.sqrt(apart_squared(point(here.position), point(pad.position)))
+            value = math.sqrt(apart_squared(point(here.position), point(agent.pad.position)))
         elif code == Code.EXISTS:
             value = 0.0 if cell == NONE else 1.0
         elif code == Code.EITHER:
@@ -213,13 +155,13 @@ def decide(
             if cell != NONE:
                 value = cruise_time(rules, point(here.position), point(site_map.places[cell].position)) / 60
         elif code == Code.NEAREST_DIRTY or code == Code.DIRTIEST:
-            value = float(_best_in_view(agent, memory, site_map, rules, here, code == Code.NEAREST_DIRTY))
+            value = float(_best_in_view(agent, memory, navigator, code == Code.NEAREST_DIRTY))
         elif code == Code.NEAREST_OPEN:
             if nearest == BASE:
                 nearest = nearest_open(memory, site_map, rules, agent, point(here.position))
             value = float(nearest)
         else:
-            value = float(_along_sweep(machine, agent, memory, site_map, rules, code))
+            value = float(_along_sweep(machine, agent, memory, navigator, code))
         at = answer(machine, at, value)
 
     cell = int(first)
@@ -227,15 +169,12 @@ def decide(
     agent.steps_back, agent.scatters = code == Code.CLEAN, code == Code.RECHARGE
     if code >= Code.WASH_OR_SWAP:
         reserve = argument(machine, at, 1)
-        if not _spare(agent, memory, site_map, rules, here, pad, cell, battery, reserve) >= reserve:
+        if not _spare(agent, memory, navigator, cell, reserve) >= reserve:
             return BASE, NONE
         if code == Code.LOOK_OR_SWAP and cell != NONE:
             # A vantage point a few metres from its cell can lie deeper in a courtyard, and far further from home.
             lookout = site_map.places[cell].lookout
-            if (
-                spare_battery(agent.draft, site_map, rules, here, pad, lookout, 0.0, battery, reserve)
-                < reserve
-            ):
+            if spare_battery(navigator, agent, lookout, 0.0, reserve) < reserve:
                 return BASE, NONE
     if code == Code.CLEAN or code == Code.WASH or code == Code.WASH_OR_SWAP:
         return cell, cell

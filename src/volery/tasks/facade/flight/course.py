@@ -1,6 +1,10 @@
 """The legs from one place to another, with no thought for other drones."""
 
 import math
+from typing import Annotated, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from volery.engine.jit import jit
 from volery.sites.airspace import (
@@ -12,13 +16,9 @@ from volery.sites.airspace import (
     route,
 )
 from volery.sites.model import MAX_WAYPOINTS, Point
-from volery.sites.obstacles import Obstacles
 from volery.tasks.facade.flight.geometry import between, point
-from volery.tasks.facade.flight.motion import FLIGHT, arrival, cut_short, extend, extent, leg_time, stand
-from volery.tasks.facade.records import Record, fields
-
-DRAFT = fields(flight=FLIGHT, corners=(float, (MAX_WAYPOINTS, 3)))
-"""Room to work out a course."""
+from volery.tasks.facade.flight.motion import Flight, arrival, cut_short, extend, extent, leg_time, stand
+from volery.tasks.facade.records import Place, Record, Rules, SiteMap
 
 STRAIGHT, BY_GATES = -1, 0
 """Lanes. Each one after these goes by the gates too, and passes a separation higher."""
@@ -29,16 +29,35 @@ _LANE_PITCH = 1.01
 _HOP_SECONDS = 3.0
 _FEW_CORNERS = 8
 
-_LEAST_SHAFT_SECONDS = 20.0
+LEAST_SHAFT_SECONDS = 20.0
 """A shorter climb is no long wait for a drone that comes the other way."""
 _RAMP = 2.0
 """The way between a gate and a shaft climbs for this many times its level flight, so a detour costs no time."""
 
 
+class Draft(Record):
+    """Room to work out a course."""
+
+    flight: Flight
+    corners: Annotated[NDArray[np.float64], (float, (MAX_WAYPOINTS, 3))]
+
+
+class Navigator(NamedTuple):
+    """All that it takes to plot a course. Each plot writes over the last one in `draft`."""
+
+    site_map: SiteMap
+    rules: Rules
+    draft: Draft
+
+
+def new_navigator(site_map: SiteMap, rules: Rules) -> Navigator:
+    return Navigator(site_map, rules, Draft.zeros(1)[0])
+
+
 @jit(inline=True, allocates=False)
-def _shaft(rules: Record, pad: Record, start: Point, end: Point) -> tuple[bool, Point, Point]:
+def _shaft(rules: Rules, pad: Place, start: Point, end: Point) -> tuple[bool, Point, Point]:
     """Whether a flight between two gates is steep and, if so, where it joins and leaves the air above a pad."""
-    least = _LEAST_SHAFT_SECONDS * rules.vertical_speed
+    least = LEAST_SHAFT_SECONDS * rules.vertical_speed
     if abs(end[2] - start[2]) <= least or not pad.grounded:
         return False, start, end
     east, north, bottom = point(pad.gate)
@@ -50,40 +69,29 @@ def _shaft(rules: Record, pad: Record, start: Point, end: Point) -> tuple[bool, 
 
 
 @jit(allocates=False)
-def _cross(draft: Record, obstacles: Obstacles, rules: Record, start: Point, end: Point, lift: float) -> None:
+def _cross(navigator: Navigator, start: Point, end: Point, lift: float) -> None:
     """Add the route between two points of open air, raised by `lift`."""
-    flight, corners = draft.flight, draft.corners[:]
+    flight, corners, rules = navigator.draft.flight, navigator.draft.corners[:], navigator.rules
     extend(flight, rules, (start[0], start[1], start[2] + lift))
-    for corner in range(route(obstacles, start, end, corners)):
+    for corner in range(route(navigator.site_map.obstacles, start, end, corners)):
         extend(flight, rules, (corners[corner, 0], corners[corner, 1], corners[corner, 2] + lift))
     extend(flight, rules, (end[0], end[1], end[2] + lift))
 
 
 @jit(allocates=False)
-def _cross_by_pad(
-    draft: Record, obstacles: Obstacles, rules: Record, start: Point, end: Point, lift: float, lands: bool
-) -> None:
+def _cross_by_pad(navigator: Navigator, start: Point, end: Point, lift: float, lands: bool) -> None:
     """The same from or to the air above a pad. A route that has to pass high roofs meets the shaft up there."""
-    flight, before = draft.flight, draft.flight.last
-    _cross(draft, obstacles, rules, start, end, lift)
+    flight, before = navigator.draft.flight, navigator.draft.flight.last
+    _cross(navigator, start, end, lift)
     peak, above_pad = extent(flight)[1][2] - lift, end if lands else start
-    if peak - max(start[2], end[2]) > _LEAST_SHAFT_SECONDS * rules.vertical_speed:
+    if peak - max(start[2], end[2]) > LEAST_SHAFT_SECONDS * navigator.rules.vertical_speed:
         cut_short(flight, before)
         top = (above_pad[0], above_pad[1], peak)
-        _cross(draft, obstacles, rules, start if lands else top, top if lands else end, lift)
+        _cross(navigator, start if lands else top, top if lands else end, lift)
 
 
 @jit(allocates=False)
-def plot(
-    draft: Record,
-    obstacles: Obstacles,
-    rules: Record,
-    origin: Record,
-    target: Record,
-    pad: Record,
-    now: float,
-    lane: int,
-) -> int:
+def plot(navigator: Navigator, origin: Place, target: Place, pad: Place, now: float, lane: int) -> int:
     """Draft a flight between two places that leaves `now`, and return its lane.
 
     That is the lane asked for, or `BY_GATES` if there is no straight way. A drone always takes off and lands
@@ -92,7 +100,7 @@ def plot(
     Lanes cannot part two drones that meet on a steep route, so each climbs and sinks in a *shaft* of its own,
     above its `pad`. With a place at a wall for `pad`, no shaft is used.
     """
-    flight = draft.flight
+    flight, obstacles, rules = navigator.draft.flight, navigator.site_map.obstacles, navigator.rules
     stand(flight, point(origin.position), now)
     start, end = point(origin.gate), point(target.gate)
     steep, joins, leaves = _shaft(rules, pad, start, end)
@@ -111,33 +119,25 @@ def plot(
     if lane != STRAIGHT:
         lift = lane * _LANE_PITCH * rules.separation
         if steep:
-            _cross(draft, obstacles, rules, start, joins, lift)
+            _cross(navigator, start, joins, lift)
             start = leaves
         if origin.grounded or target.grounded:
-            _cross_by_pad(draft, obstacles, rules, start, end, lift, target.grounded)
+            _cross_by_pad(navigator, start, end, lift, target.grounded)
         else:
-            _cross(draft, obstacles, rules, start, end, lift)
+            _cross(navigator, start, end, lift)
     extend(flight, rules, end)
     extend(flight, rules, point(target.position))
     return lane
 
 
 @jit(allocates=False)
-def plot_climb(
-    draft: Record,
-    obstacles: Obstacles,
-    rules: Record,
-    origin: Record,
-    pad: Record,
-    now: float,
-    part: float,
-    lane: int,
-) -> bool:
+def plot_climb(navigator: Navigator, origin: Place, pad: Place, now: float, part: float, lane: int) -> bool:
     """Draft a flight home that climbs from this `part` of the way to the gate. False if there is no room.
 
     The open air in a courtyard can be so narrow that all share one column. This passes those that come down it.
     """
-    flight, foot = draft.flight, between(point(origin.position), point(origin.gate), part)
+    flight, obstacles, rules = navigator.draft.flight, navigator.site_map.obstacles, navigator.rules
+    foot = between(point(origin.position), point(origin.gate), part)
     start, end = (foot[0], foot[1], height_over(obstacles, foot, foot)), point(pad.gate)
     if not is_clear(obstacles, foot, start, rules.clearance):
         return False
@@ -145,35 +145,36 @@ def plot_climb(
     extend(flight, rules, foot)
     steep, joins, _ = _shaft(rules, pad, start, end)
     end = joins if steep else end
-    _cross_by_pad(draft, obstacles, rules, start, end, lane * _LANE_PITCH * rules.separation, True)
+    _cross_by_pad(navigator, start, end, lane * _LANE_PITCH * rules.separation, True)
     extend(flight, rules, end)
     extend(flight, rules, point(pad.position))
     return True
 
 
 @jit(allocates=False)
-def flight_time(draft: Record, obstacles: Obstacles, rules: Record, origin: Record, target: Record) -> float:
+def flight_time(navigator: Navigator, origin: Place, target: Place) -> float:
     """Seconds from one place to another in an empty sky. A hop along one wall is taken to be straight.
 
     So is a steep flight between two walls, which loses only seconds by way of a shaft.
     """
-    cruise = cruise_time(rules, point(origin.position), point(target.position))
+    cruise = cruise_time(navigator.rules, point(origin.position), point(target.position))
     if cruise < _HOP_SECONDS and origin.wall == target.wall:
-        return leg_time(cruise, rules.lag)
-    plot(draft, obstacles, rules, origin, target, origin if origin.grounded else target, 0.0, STRAIGHT)
-    return arrival(draft.flight)
+        return leg_time(cruise, navigator.rules.lag)
+    plot(navigator, origin, target, origin if origin.grounded else target, 0.0, STRAIGHT)
+    return arrival(navigator.draft.flight)
 
 
 @jit(allocates=False)
-def time_home(draft: Record, obstacles: Obstacles, rules: Record, place: Record, pad: Record) -> float:
+def time_home(navigator: Navigator, place: Place, pad: Place) -> float:
     """Seconds in an empty sky, by the gates, since the straight way may be blocked when the time comes."""
-    plot(draft, obstacles, rules, place, pad, pad, 0.0, BY_GATES)
-    return arrival(draft.flight)
+    plot(navigator, place, pad, pad, 0.0, BY_GATES)
+    return arrival(navigator.draft.flight)
 
 
 @jit(inline=True, allocates=False)
-def over_the_top(ceiling: float, rules: Record, origin: Record, target: Record) -> float:
+def over_the_top(navigator: Navigator, origin: Place, target: Place) -> float:
     """Seconds that no flight in an empty sky takes, from those by the gates and above all buildings."""
+    ceiling, rules = navigator.site_map.ceiling, navigator.rules
     start, end = point(origin.gate), point(target.gate)
     across = cruise_time(rules, (start[0], start[1], ceiling), (end[0], end[1], ceiling))
     exits = cruise_time(rules, point(origin.position), start) + cruise_time(

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from volery.engine.jit import jit, trailing_zeros
 from volery.sites.model import Point
+from volery.tasks.facade.records import Place
 
 _LANES = 16
 """Boxes are tested this many at a time, in vector registers."""
@@ -15,6 +16,14 @@ _LANES = 16
 @jit(inline=True, allocates=False)
 def point(coordinates: NDArray[np.float64]) -> Point:
     return coordinates[0], coordinates[1], coordinates[2]
+
+
+@jit(inline=True, allocates=False)
+def copy_place(source: Place, target: Place) -> None:
+    """All that a flight to or from it needs."""
+    for axis in range(3):
+        target.position[axis], target.gate[axis] = source.position[axis], source.gate[axis]
+    target.grounded, target.wall = source.grounded, source.wall
 
 
 @jit(inline=True, allocates=False)

@@ -5,8 +5,8 @@ import math
 from volery.engine.jit import jit
 from volery.sites.model import Point
 from volery.tasks.facade.flight.geometry import apart_squared
-from volery.tasks.facade.flight.motion import destination, position
-from volery.tasks.facade.records import Record
+from volery.tasks.facade.flight.motion import Flight, destination, position
+from volery.tasks.facade.records import Rules
 
 _SMOOTHING = 0.2
 """Seconds to each side over which a flight's jumps in acceleration are spread."""
@@ -26,12 +26,12 @@ _ARRIVAL_SPEED = 0.3
 
 
 @jit(inline=True, allocates=False)
-def _either_side(flight: Record, lag: float, time: float, span: float, axis: int) -> float:
+def _either_side(flight: Flight, lag: float, time: float, span: float, axis: int) -> float:
     return position(flight, lag, time - span)[axis] + position(flight, lag, time + span)[axis]
 
 
 @jit(inline=True, allocates=False)
-def _along(flight: Record, lag: float, time: float, axis: int, where: float, speed: float) -> float:
+def _along(flight: Flight, lag: float, time: float, axis: int, where: float, speed: float) -> float:
     # The plan, its slope and its bend, each averaged over about the same span, so that the three agree.
     span, early = _SMOOTHING, time + _LEAD[axis]
     place = (_either_side(flight, lag, time, span / 2, axis) + position(flight, lag, time)[axis]) / 3
@@ -42,7 +42,7 @@ def _along(flight: Record, lag: float, time: float, axis: int, where: float, spe
 
 
 @jit(allocates=False)
-def guide(flight: Record, rules: Record, now: float, where: Point, velocity: Point) -> Point:
+def guide(flight: Flight, rules: Rules, now: float, where: Point, velocity: Point) -> Point:
     """The velocity to command, in the world's frame, to a drone that answers with `rules.lag`. Call at 20 Hz."""
     east = _along(flight, rules.lag, now - DELAY, 0, where[0], velocity[0])
     north = _along(flight, rules.lag, now - DELAY, 1, where[1], velocity[1])
@@ -53,7 +53,7 @@ def guide(flight: Record, rules: Record, now: float, where: Point, velocity: Poi
 
 
 @jit(inline=True, allocates=False)
-def has_arrived(flight: Record, rules: Record, where: Point, velocity: Point) -> bool:
+def has_arrived(flight: Flight, rules: Rules, where: Point, velocity: Point) -> bool:
     """Whether a drone is nearly at rest, and within the traffic's margin of its flight's end."""
     return (
         apart_squared(where, destination(flight)) <= (rules.separation - rules.diameter) ** 2

@@ -5,6 +5,7 @@ takes its *cruise* time (its length at full speed) and twice the braking time.
 """
 
 import math
+from typing import Annotated
 
 import numpy as np
 
@@ -12,31 +13,47 @@ from volery.engine.jit import jit
 from volery.sites.airspace import cruise_time
 from volery.sites.model import MAX_WAYPOINTS, Point
 from volery.tasks.facade.flight.geometry import apart_squared, between, highest, lowest, minus, miss_squared
-from volery.tasks.facade.records import Record, fields
+from volery.tasks.facade.records import Record, Records, Rules
 
 MAX_KNOTS = 2 * MAX_WAYPOINTS + 10
 """For a flight with two routes through open air: to a shaft, and from it."""
-
-KNOT = fields(time=float, east=float, north=float, up=float, cruise=float, pace=float, slack=float)
-"""The start of a leg. `pace` is 1 / its duration, and `slack` is its `stray` in metres."""
-
-FLIGHT = fields(last=int, knots=(KNOT, MAX_KNOTS))
-"""Leg k runs from knot k to knot k + 1, for k up to `last`. A leg with no `cruise` time is a stop.
-
-Leg 0 is the wait before leaving, and leg `last` is the stay at the end, which lasts for ever.
-"""
 
 _SHORTEST_LEG = 1e-6
 """Seconds of cruise below which two points count as one."""
 
 
+class Knot(Record):
+    """The start of a leg."""
+
+    time: float
+    east: float
+    north: float
+    up: float
+    cruise: float
+    """0 for a stop."""
+    pace: float
+    """1 / the leg's duration."""
+    slack: float
+    """The leg's `stray`, in metres."""
+
+
+class Flight(Record):
+    """Leg k runs from knot k to knot k + 1, for k up to `last`.
+
+    Leg 0 is the wait before leaving, and leg `last` is the stay at the end, which lasts for ever.
+    """
+
+    last: int
+    knots: Annotated[Records[Knot], (Knot, MAX_KNOTS)]
+
+
 @jit(inline=True, allocates=False)
-def spot(knot: Record) -> Point:
+def spot(knot: Knot) -> Point:
     return knot.east, knot.north, knot.up
 
 
 @jit(inline=True, allocates=False)
-def _stop_at(knot: Record, time: float, where: Point) -> None:
+def _stop_at(knot: Knot, time: float, where: Point) -> None:
     knot.time, knot.cruise, knot.pace, knot.slack = time, 0.0, 0.0, 0.0
     knot.east, knot.north, knot.up = where
 
@@ -62,13 +79,13 @@ def stray(cruise: float, lag: float) -> float:
 
 
 @jit(inline=True, allocates=False)
-def _steady(start: Record, end: Record, time: float) -> Point:
+def _steady(start: Knot, end: Knot, time: float) -> Point:
     """Where a leg would be if it were flown at one speed."""
     return between(spot(start), spot(end), (time - start.time) * start.pace)
 
 
 @jit(inline=True, allocates=False)
-def may_meet(a: Record, b: Record, c: Record, d: Record, first: float, final: float, distance: float) -> bool:
+def may_meet(a: Knot, b: Knot, c: Knot, d: Knot, first: float, final: float, distance: float) -> bool:
     """False if the legs a-b and c-d surely stay this far apart between two times."""
     # Against a drone at rest, the distance from the whole leg needs no slack. So an exit is never blocked.
     if not c.cruise:
@@ -90,7 +107,7 @@ def may_meet(a: Record, b: Record, c: Record, d: Record, first: float, final: fl
 
 
 @jit(inline=True, allocates=False)
-def stand(flight: Record, where: Point, now: float) -> None:
+def stand(flight: Flight, where: Point, now: float) -> None:
     """Begin a flight that goes nowhere yet."""
     flight.last = 1
     _stop_at(flight.knots[0], now, where)
@@ -99,7 +116,7 @@ def stand(flight: Record, where: Point, now: float) -> None:
 
 
 @jit(allocates=False)
-def extend(flight: Record, rules: Record, to: Point) -> None:
+def extend(flight: Flight, rules: Rules, to: Point) -> None:
     """Add a leg."""
     end = flight.knots[flight.last]
     cruise = cruise_time(rules, spot(end), to)
@@ -113,7 +130,7 @@ def extend(flight: Record, rules: Record, to: Point) -> None:
 
 
 @jit(allocates=False)
-def cut_short(flight: Record, last: int) -> None:
+def cut_short(flight: Flight, last: int) -> None:
     """End a flight at one of its knots."""
     end = flight.knots[last]
     flight.last = last
@@ -122,24 +139,36 @@ def cut_short(flight: Record, last: int) -> None:
 
 
 @jit(inline=True, allocates=False)
-def arrival(flight: Record) -> float:
+def put_off(flight: Flight, seconds: float) -> None:
+    """Leave this much later, or sooner if it is negative."""
+    for knot in range(1, flight.last + 1):
+        flight.knots[knot].time += seconds
+
+
+@jit(inline=True, allocates=False)
+def departure(flight: Flight) -> float:
+    return flight.knots[1].time
+
+
+@jit(inline=True, allocates=False)
+def arrival(flight: Flight) -> float:
     return flight.knots[flight.last].time
 
 
 @jit(inline=True, allocates=False)
-def destination(flight: Record) -> Point:
+def destination(flight: Flight) -> Point:
     return spot(flight.knots[flight.last])
 
 
 @jit(inline=True, allocates=False)
-def copy_flight(source: Record, target: Record) -> None:
+def copy_flight(source: Flight, target: Flight) -> None:
     target.last, knots = source.last, target.knots
     for index in range(source.last + 2):
         knots[index] = source.knots[index]
 
 
 @jit(inline=True, allocates=False)
-def extent(flight: Record) -> tuple[Point, Point]:
+def extent(flight: Flight) -> tuple[Point, Point]:
     """The lowest and the highest corner of the box round a flight."""
     low = high = spot(flight.knots[1])
     for index in range(2, flight.last + 1):
@@ -149,7 +178,7 @@ def extent(flight: Record) -> tuple[Point, Point]:
 
 
 @jit(allocates=False)
-def position(flight: Record, lag: float, time: float) -> Point:
+def position(flight: Flight, lag: float, time: float) -> Point:
     """Where a flight is at a time."""
     leg = flight.last
     while leg and flight.knots[leg].time > time:

@@ -8,6 +8,10 @@ Each drone has one granted flight, which ends in a stay without end at the place
   all else in its way ends: a long enough wait always frees it. A drone can thus always go home. Drones that
   keep asking for each other's places form a ring, and the one that finds the ring is told to give way. So
   is one that loiters where it holds another up.
+- **No drain in a well.** Where drones may have to leave in single file, that wait can outlast any reserve. So on a
+  site with wells, a place is granted only together with an *escape*: a flight home from there that leaves after the
+  work is done and lands before the battery is empty. All later flights and escapes keep clear of it. A drone that
+  has not left by then is told to give way, and flies it.
 
 The paper's programs, which choose no cell from afar and may ignore their batteries, fly without these two:
 
@@ -20,14 +24,20 @@ The paper's programs, which choose no cell from afar and may ignore their batter
 import math
 from typing import NamedTuple
 
-import numpy as np
-
 from volery.engine.jit import jit
 from volery.sites.model import NONE
-from volery.sites.obstacles import Obstacles
-from volery.tasks.facade.flight.course import DRAFT, STRAIGHT, flight_time, plot, plot_climb, time_home
+from volery.tasks.facade.flight.course import (
+    BY_GATES,
+    STRAIGHT,
+    Navigator,
+    flight_time,
+    plot,
+    plot_climb,
+    time_home,
+)
 from volery.tasks.facade.flight.geometry import (
     Boxes,
+    copy_place,
     highest,
     lowest,
     miss_squared,
@@ -36,25 +46,20 @@ from volery.tasks.facade.flight.geometry import (
     point,
     set_box,
 )
-from volery.tasks.facade.flight.motion import FLIGHT, arrival, copy_flight, extent, may_meet, stand
-from volery.tasks.facade.records import PLACE, Record, Records, fields
+from volery.tasks.facade.flight.motion import (
+    Flight,
+    arrival,
+    copy_flight,
+    departure,
+    extent,
+    may_meet,
+    put_off,
+    stand,
+)
+from volery.tasks.facade.records import BASE, Place, Record, Records, Rules
 
 GRANTED, REFUSED, GIVE_WAY = range(3)
 """The answers to a request. A drone that must give way should ask for its base, which is never refused."""
-
-GRANT = fields(
-    flight=FLIGHT,
-    place=PLACE,
-    pad=PLACE,
-    blocker=int,  # The drone whose place ruled out its last request.
-    idle=int,  # Pauses since its last flight.
-    in_the_way=bool,  # Whether it has blocked another since then,
-    stuck_with=int,  # and the last drone that has blocked it.
-    thwarted=int,  # Times that it was blocked, counted on from look to look while each ends so.
-    given_up=PLACE,  # Where it last left a jam.
-    closed_until=float,
-    took_off=float,
-)
 
 _PATIENCE = 8
 """Pauses in a row after which a drone may be told to give way."""
@@ -76,50 +81,72 @@ _LEAST_WAIT = 0.25
 """Seconds by which a flight is put off at a time; a long wait grows by a twelfth."""
 _TOLERANCE = 1e-3
 """Metres that a flight may come nearer than a place may, so that rounding never blocks an exit."""
+_LAST_RESERVE = 0.02
+"""The part of a battery that an escape lands with, at least."""
+_ESCAPE_NOTICE = 2.0
+"""Seconds by which a drone may be late, as a real one is, and still catch its escape."""
+
+
+class Grant(Record):
+    flight: Flight
+    place: Place
+    pad: Place
+    blocker: int
+    """The drone whose place ruled out its last request."""
+    idle: int
+    """Pauses since its last flight."""
+    in_the_way: bool
+    """Whether it has blocked another since then."""
+    stuck_with: int
+    """The last drone that has blocked it since then."""
+    thwarted: int
+    """How often it was blocked, over a row of looks that each ended blocked."""
+    given_up: Place
+    """Where it last left a jam."""
+    closed_until: float
+    took_off: float
+    leave_by: float
+    """When its escape leaves. Infinite if it has none."""
 
 
 class Traffic(NamedTuple):
-    grants: Records
+    grants: Records[Grant]
     boxes: Boxes
-    """Round each drone's flight and exit."""
-    draft: Record
+    """Round each drone's flight, exit and escape."""
+    escapes: Records[Flight]
 
 
 def new_traffic(drones: int) -> Traffic:
-    return Traffic(np.zeros(drones, GRANT), new_boxes(drones), np.zeros(1, DRAFT)[0])
+    return Traffic(Grant.zeros(drones), new_boxes(drones), Flight.zeros(drones))
 
 
 @jit(inline=True, allocates=False)
-def _copy_place(source: Record, target: Record) -> None:
-    for axis in range(3):
-        target.position[axis], target.gate[axis] = source.position[axis], source.gate[axis]
-    target.grounded, target.wall = source.grounded, source.wall
-
-
-@jit(inline=True, allocates=False)
-def _hold(traffic: Traffic, drone: int, place: Record) -> None:
+def _hold(traffic: Traffic, drone: int, place: Place) -> None:
     grant = traffic.grants[drone]
-    _copy_place(place, grant.place)
+    copy_place(place, grant.place)
     grant.blocker = NONE
     if place.grounded or place.share > 0 or grant.stuck_with == NONE:
         grant.thwarted = 0
     if grant.flight.last > 1 or place.grounded:
         grant.idle, grant.in_the_way, grant.stuck_with = 0, False, NONE
     low, high = extent(grant.flight)
+    if grant.leave_by < math.inf:
+        bottom, top = extent(traffic.escapes[drone])
+        low, high = lowest(low, bottom), highest(high, top)
     set_box(traffic.boxes, drone, lowest(low, point(place.gate)), highest(high, point(place.gate)))
 
 
 @jit(allocates=False)
-def admit(traffic: Traffic, drone: int, pad: Record) -> None:
+def admit(traffic: Traffic, drone: int, pad: Place) -> None:
     """Start a drone on its pad."""
     stand(traffic.grants[drone].flight, point(pad.position), 0.0)
-    traffic.grants[drone].closed_until = 0.0
-    _copy_place(pad, traffic.grants[drone].pad)
+    traffic.grants[drone].closed_until, traffic.grants[drone].leave_by = 0.0, math.inf
+    copy_place(pad, traffic.grants[drone].pad)
     _hold(traffic, drone, pad)
 
 
 @jit(inline=True, allocates=False)
-def _rules_out(held: Record, place: Record, separation: float) -> bool:
+def _rules_out(held: Place, place: Place, separation: float) -> bool:
     """Whether either place lies in the other's exit."""
     here, there = point(place.position), point(held.position)
     miss = min(miss_squared(there, here, point(place.gate)), miss_squared(here, there, point(held.gate)))
@@ -127,7 +154,7 @@ def _rules_out(held: Record, place: Record, separation: float) -> bool:
 
 
 @jit(inline=True, allocates=False)
-def _holder(traffic: Traffic, rules: Record, drone: int, place: Record) -> int:
+def _holder(traffic: Traffic, rules: Rules, drone: int, place: Place) -> int:
     """A drone whose place rules this one out, or `NONE`."""
     last = traffic.grants[drone].blocker
     if last != NONE and _rules_out(traffic.grants[last].place, place, rules.separation):
@@ -142,7 +169,7 @@ def _holder(traffic: Traffic, rules: Record, drone: int, place: Record) -> int:
 
 
 @jit(inline=True, allocates=False)
-def _is_closed(grants: Records, rules: Record, place: Record, now: float) -> bool:
+def _is_closed(grants: Records[Grant], rules: Rules, place: Place, now: float) -> bool:
     """Whether a place lies in a jam that a drone has just left."""
     reach = _JAM_REACH * rules.separation
     for other in range(len(grants)):
@@ -152,7 +179,7 @@ def _is_closed(grants: Records, rules: Record, place: Record, now: float) -> boo
 
 
 @jit(inline=True, allocates=False)
-def _clash(mine: Record, theirs: Record, rules: Record) -> int:
+def _clash(mine: Flight, theirs: Flight, rules: Rules) -> int:
     """The first leg of `theirs` that `mine` may come too near, or `NONE`. A wait to leave is always safe."""
     least = rules.separation - _TOLERANCE
     my_leg, their_leg = 1, 0
@@ -170,64 +197,85 @@ def _clash(mine: Record, theirs: Record, rules: Record) -> int:
 
 
 @jit(inline=True, allocates=False)
-def _fit_in(traffic: Traffic, rules: Record, drone: int, longest_wait: float) -> bool:
-    """Put the draft off until it meets nobody. False if that takes too long, or a stay is in its way."""
-    flight = traffic.draft.flight
+def _fit_in(traffic: Traffic, navigator: Navigator, drone: int, most: float, sign: float) -> bool:
+    """Move the draft in time until it meets nobody: later if `sign` is 1, and sooner if it is -1.
+
+    False if that takes over `most` seconds, or a stay is in its way.
+    """
+    flight, rules = navigator.draft.flight, navigator.rules
     low, high = extent(flight)
     count = overlapping(traffic.boxes, drone, low, high, rules.separation)
-    waited, passed, index = 0.0, 0, 0
+    moved, passed, index = 0.0, 0, 0
     while passed < count:
-        theirs = traffic.grants[traffic.boxes.found[index]].flight
-        leg = _clash(flight, theirs, rules)
-        if leg == NONE:
+        other = traffic.boxes.found[index]
+        grant = traffic.grants[other]
+        leg = _clash(flight, grant.flight, rules)
+        if leg == NONE and not (grant.leave_by < math.inf and _meets(flight, traffic.escapes[other], rules)):
             passed += 1
             index = index + 1 if index + 1 < count else 0
             continue
-        wait = max(_LEAST_WAIT, waited / 12)
-        if leg == theirs.last or waited + wait > longest_wait:
+        seconds = max(_LEAST_WAIT, moved / 12)
+        if leg == grant.flight.last or moved + seconds > most:
             return False
-        waited, passed = waited + wait, 0
-        for knot in range(1, flight.last + 1):
-            flight.knots[knot].time += wait
+        moved, passed = moved + seconds, 0
+        put_off(flight, sign * seconds)
+    return True
+
+
+@jit(allocates=False)
+def _meets(mine: Flight, escape: Flight, rules: Rules) -> bool:
+    """Whether a flight may come too near an escape. Both ends of an escape are clear of all other places."""
+    return departure(escape) < arrival(mine) and _clash(mine, escape, rules) != NONE
+
+
+@jit(allocates=False)
+def _book_escape(traffic: Traffic, navigator: Navigator, drone: int, place: Place, now: float) -> bool:
+    """Book the latest flight home from the place that a drone is about to be granted. False if there is none."""
+    grant, escape, rules = traffic.grants[drone], navigator.draft.flight, navigator.rules
+    done = max(arrival(grant.flight), now + rules.pause) + place.share * rules.cell_time + _ESCAPE_NOTICE
+    plot(navigator, place, grant.pad, grant.pad, done, BY_GATES)
+    slack = grant.took_off + (1 - _LAST_RESERVE) * rules.endurance - arrival(escape)
+    put_off(escape, slack)
+    if slack < 0 or not _fit_in(traffic, navigator, drone, slack, -1.0):
+        return False
+    # Until it leaves, the drone is where its granted flight says.
+    escape.knots[0].time = grant.leave_by = departure(escape)
+    copy_flight(escape, traffic.escapes[drone])
     return True
 
 
 @jit(inline=True, allocates=False)
-def _too_late(
-    traffic: Traffic, obstacles: Obstacles, rules: Record, grant: Record, place: Record, now: float
-) -> bool:
+def _too_late(navigator: Navigator, grant: Grant, place: Place, now: float) -> bool:
     """Whether a flight takes much longer than the drone could foresee, and its battery does not cover that."""
-    arrives = arrival(grant.flight)
+    arrives, rules = arrival(grant.flight), navigator.rules
     if arrives - now <= _LONG_WAIT:
         return False
-    if arrives - now <= _LONG_WAIT + flight_time(traffic.draft, obstacles, rules, grant.place, place):
+    if arrives - now <= _LONG_WAIT + flight_time(navigator, grant.place, place):
         return False
-    home = time_home(traffic.draft, obstacles, rules, place, grant.pad)
+    home = time_home(navigator, place, grant.pad)
     # It may have a whole cell to clean there, and then have to queue.
-    return arrives + rules.clean_time + _OVERDUE_WAIT + home > grant.took_off + rules.endurance
+    return arrives + rules.cell_time + _OVERDUE_WAIT + home > grant.took_off + rules.endurance
 
 
 @jit(allocates=False)
-def _climb_past(
-    traffic: Traffic, obstacles: Obstacles, rules: Record, drone: int, now: float, due: float
-) -> None:
+def _climb_past(traffic: Traffic, navigator: Navigator, drone: int, now: float, due: float) -> None:
     """While a flight home lands after `due`, try others that climb nearer to the wall."""
-    grant, draft = traffic.grants[drone], traffic.draft.flight
+    grant, draft = traffic.grants[drone], navigator.draft.flight
     for lane in range(_LANES):
         for part in _CLIMBS:
             if arrival(grant.flight) <= due:
                 return
-            if plot_climb(traffic.draft, obstacles, rules, grant.place, grant.pad, now, part, lane):
+            if plot_climb(navigator, grant.place, grant.pad, now, part, lane):
                 gain = arrival(grant.flight) - arrival(draft)
-                if gain > 0 and _fit_in(traffic, rules, drone, gain):
+                if gain > 0 and _fit_in(traffic, navigator, drone, gain, 1.0):
                     copy_flight(draft, grant.flight)
 
 
 @jit(inline=True, allocates=False)
-def _leave_jam(grants: Records, drone: int, swapped: float) -> None:
+def _leave_jam(grants: Records[Grant], drone: int, swapped: float) -> None:
     """Close a drone's surroundings to take-offs, and give those that it was stuck with time to use the room."""
     grant = grants[drone]
-    _copy_place(grant.place, grant.given_up)
+    copy_place(grant.place, grant.given_up)
     grant.closed_until = swapped
     for other in range(len(grants)):
         if other == grant.stuck_with or grants[other].stuck_with == drone:
@@ -235,7 +283,7 @@ def _leave_jam(grants: Records, drone: int, swapped: float) -> None:
 
 
 @jit(inline=True, allocates=False)
-def _refuse(grants: Records, rules: Record, drone: int, blocker: int) -> int:
+def _refuse(grants: Records[Grant], rules: Rules, drone: int, blocker: int) -> int:
     grant = grants[drone]
     grant.blocker = blocker
     grant.idle += 1
@@ -252,52 +300,81 @@ def _refuse(grants: Records, rules: Record, drone: int, blocker: int) -> int:
 
 
 @jit(inline=True, allocates=False)
-def request(
-    traffic: Traffic, obstacles: Obstacles, rules: Record, drone: int, place: Record, now: float
-) -> int:
-    """Ask for a place, once the last flight has ended. If `GRANTED`, fly `traffic.grants[drone].flight`."""
-    grant, draft = traffic.grants[drone], traffic.draft.flight
-    if grant.place.grounded and _is_closed(traffic.grants, rules, place, now):
-        return _refuse(traffic.grants, rules, drone, NONE)
-    blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
+def _find_flight(traffic: Traffic, navigator: Navigator, drone: int, place: Place, now: float) -> bool:
+    """Make the quickest free flight to a place the drone's own. False if there is none."""
+    grant, draft, rules = traffic.grants[drone], navigator.draft.flight, navigator.rules
     lane, soonest, unhindered = STRAIGHT, math.inf, math.inf
+    if place.grounded and now <= grant.leave_by < math.inf:
+        copy_flight(traffic.escapes[drone], grant.flight)
+        grant.flight.knots[0].time, soonest = now, arrival(grant.flight)
     overdue = grant.idle >= _PATIENCE // 2 and not grant.place.grounded
     most = math.inf if place.grounded else _OVERDUE_WAIT if overdue else _LONG_WAIT
     # The search for a quicker way home ends by itself, at the first lane whose climb takes longer than the wait.
     tireless = place.grounded and rules.spares_batteries
-    while blocker == NONE and (lane < _LANES or (tireless and soonest < math.inf)):
-        lane = plot(traffic.draft, obstacles, rules, grant.place, place, grant.pad, now, lane)
+    while lane < _LANES or (tireless and soonest < math.inf):
+        lane = plot(navigator, grant.place, place, grant.pad, now, lane)
         unhindered = min(unhindered, arrival(draft))
         longest_wait = min(_SHORT_WAIT if lane == STRAIGHT else most, soonest - arrival(draft))
         if longest_wait <= 0:
             break
-        if not rules.avionics or _fit_in(traffic, rules, drone, longest_wait):
+        if not rules.avionics or _fit_in(traffic, navigator, drone, longest_wait, 1.0):
             copy_flight(draft, grant.flight)
             soonest = arrival(draft)
-            if draft.knots[1].time <= now + _SHORT_WAIT:
+            if departure(draft) <= now + _SHORT_WAIT:
                 break
         lane += 1
-    if soonest == math.inf:
+    if tireless and unhindered + _LATE_HOME < soonest < math.inf:
+        _climb_past(traffic, navigator, drone, now, unhindered + _LATE_HOME)
+    return soonest < math.inf
+
+
+@jit(inline=True, allocates=False)
+def _request(traffic: Traffic, navigator: Navigator, drone: int, place: Place, now: float) -> int:
+    grant, rules = traffic.grants[drone], navigator.rules
+    if grant.place.grounded and _is_closed(traffic.grants, rules, place, now):
+        return _refuse(traffic.grants, rules, drone, NONE)
+    blocker = _holder(traffic, rules, drone, place) if rules.avionics else NONE
+    if blocker != NONE or not _find_flight(traffic, navigator, drone, place, now):
         return _refuse(traffic.grants, rules, drone, blocker)
     if grant.place.grounded:
-        grant.took_off = grant.flight.knots[1].time
-    elif place.grounded:
-        if tireless and soonest > unhindered + _LATE_HOME:
-            _climb_past(traffic, obstacles, rules, drone, now, unhindered + _LATE_HOME)
+        grant.took_off = departure(grant.flight)
+    if place.grounded:
+        grant.leave_by = math.inf
         jammed = grant.stuck_with != NONE and (grant.idle >= _PATIENCE or grant.thwarted >= _DANCE)
         if jammed and rules.remembers:
             _leave_jam(traffic.grants, drone, arrival(grant.flight) + rules.swap_time)
-    elif rules.spares_batteries and _too_late(traffic, obstacles, rules, grant, place, now):
-        stand(grant.flight, point(grant.place.position), now)
-        return _refuse(traffic.grants, rules, drone, NONE)
+    else:
+        affordable = grant.place.grounded or not (
+            rules.spares_batteries and _too_late(navigator, grant, place, now)
+        )
+        if affordable and navigator.site_map.has_wells and rules.avionics:
+            affordable = _book_escape(traffic, navigator, drone, place, now)
+        if not affordable:
+            stand(grant.flight, point(grant.place.position), now)
+            return _refuse(traffic.grants, rules, drone, NONE)
     _hold(traffic, drone, place)
     return GRANTED
 
 
 @jit(inline=True, allocates=False)
-def loiter(traffic: Traffic, drone: int) -> int:
-    """Say that a drone has chosen to stay where it is. If that keeps holding another up, it must `GIVE_WAY`."""
-    grant = traffic.grants[drone]
+def _loiter(grant: Grant) -> int:
     grant.blocker = NONE
     grant.idle += 1
     return GIVE_WAY if grant.idle >= _PATIENCE and grant.in_the_way else GRANTED
+
+
+@jit(inline=True, allocates=False)
+def reply_to(traffic: Traffic, navigator: Navigator, drone: int, request: int, now: float) -> int:
+    """Answer a drone whose last flight has ended. It asks for a place's index, `BASE`, or `NONE` to stay.
+
+    If a place is `GRANTED`, fly `traffic.grants[drone].flight`.
+    """
+    grant = traffic.grants[drone]
+    if request == NONE:
+        reply = _loiter(grant)
+    else:
+        place = grant.pad if request == BASE else navigator.site_map.places[request]
+        reply = _request(traffic, navigator, drone, place, now)
+        if reply == GRANTED:
+            return reply
+    return GIVE_WAY if now + navigator.rules.pause + _ESCAPE_NOTICE > grant.leave_by else reply

@@ -15,6 +15,7 @@ from volery.models.quadrotor import POSITION, VELOCITY
 from volery.search.base import Genomes
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Metric, Scores, Trace
+from volery.tasks.facade.journal import Entry
 from volery.tasks.facade.live import LiveShift
 from volery.tasks.facade.metrics import METRICS
 from volery.tasks.facade.physics.scene import facade_scene
@@ -22,6 +23,7 @@ from volery.tasks.facade.records import Records
 from volery.tasks.facade.replay import SAMPLE_SECONDS, replay_of
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Shift, Trials, prepare
+from volery.tasks.facade.world import Outcome
 
 _ON_THE_PAD = 0.25
 """Nearer to its pad than this many diameters, what a drone touches is the ground."""
@@ -63,7 +65,7 @@ class FacadeInPhysics:
         times: list[float] = []
         tracks: list[Floats] = []
 
-        def fly(shift: Shift, outcomes: Records) -> Records:
+        def fly(shift: Shift, outcomes: Records[Outcome]) -> Records[Entry]:
             live = LiveShift(trials, shift, 0, self.task.space(), genome, outcomes[0, 0], keep_journal=True)
             began = outcomes["seconds"][0, 0]
 
@@ -72,7 +74,7 @@ class FacadeInPhysics:
                 tracks.append(positions.copy())
 
             self._fly(live, shift, keep)
-            return live.world.journal[: live.outcome["entries"]]
+            return live.entries
 
         trace = replay_of(trials, fly).trace()
         ticks = np.searchsorted(times, trace.times + SAMPLE_SECONDS / 2) - 1

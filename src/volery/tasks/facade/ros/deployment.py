@@ -11,7 +11,7 @@ from volery.deploy.ros.settings import Ros
 from volery.simulation.scenarios import Scenarios
 from volery.sites.model import Cells
 from volery.support.errors import InputError
-from volery.tasks.facade.records import Record, Records, SiteMap
+from volery.tasks.facade.records import Place, Records, Rules, SiteMap
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Trials, prepare
 
@@ -49,7 +49,7 @@ class Deployment:
         return self.ros.fleet(self.trials.drones)
 
     @property
-    def rules(self) -> Record:
+    def rules(self) -> Rules:
         return self.trials.rules
 
     @property
@@ -57,8 +57,8 @@ class Deployment:
         return self.trials.shifts[self.group].site_map
 
     @property
-    def pads(self) -> Records:
-        return self.trials.shifts[self.group].pads[0]
+    def pads(self) -> Records[Place]:
+        return self.trials.shifts[self.group].pads[0, :]
 
     @property
     def cells(self) -> Cells:
@@ -78,5 +78,5 @@ class Deployment:
     def fingerprint(self) -> str:
         """To a centimetre, so that machines which round differently still agree."""
         places = np.vstack([self.site_map.places["position"], self.pads["position"]])
-        numbers = np.concatenate([places.ravel(), self.rules.tolist()])
+        numbers = np.concatenate([places.ravel(), [self.rules[name] for name in Rules.dtype.names or ()]])
         return hashlib.sha256((np.round(numbers * 100 + 0.123) + 0.0).tobytes()).hexdigest()[:12]

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Generator
 from typing import Any, TypeVar
 
-import numpy as np
 from numpy.typing import NDArray
 
 from volery.deploy.ros import messages
@@ -15,11 +14,10 @@ from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector
 from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import topic
-from volery.sites.model import NONE
-from volery.tasks.facade.deciding.agent import granted, landed, refused, stayed
+from volery.tasks.facade.deciding.agent import landed, swapped
+from volery.tasks.facade.deciding.state import ASKING, CLEANING, LANDING, READY, SWAPPING
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
-from volery.tasks.facade.flight.motion import FLIGHT, arrival, position, stand
-from volery.tasks.facade.flight.traffic import GIVE_WAY, GRANTED
+from volery.tasks.facade.flight.motion import Flight, arrival, position, stand
 from volery.tasks.facade.live import SETTLING_SPEED
 from volery.tasks.facade.records import BASE
 from volery.tasks.facade.ros.deployment import Deployment
@@ -66,7 +64,7 @@ class CleanerNode(Node):
         self._broadcast = JsonPublisher(bus, topic(ros.news_topic), needed=len(deployment.names) > 1)
         self._news = JsonSubscriber(bus, topic(ros.news_topic), News, senders=len(deployment.names) - 1)
 
-        self._flight, self._stay = np.zeros(2, FLIGHT)
+        self._flight, self._stay = Flight.zeros(1)[0], Flight.zeros(1)[0]
         stand(self._flight, tuple(deployment.pads["position"][number]), 0.0)
         self._position: Vector = ZERO
         self._velocity: Vector = ZERO
@@ -77,7 +75,7 @@ class CleanerNode(Node):
         self._numbers = itertools.count(secrets.randbits(30))
         self._question: tuple[int, int | None] = next(self._numbers), None
         self._errand = self._idle = Errand(number=next(self._numbers), do="nothing")
-        self._took_off, self._charge, self._dry = math.inf, 1.0, False
+        self._took_off, self._charge = math.inf, 1.0
         self._doing, self._steps = "working", self._shift()
 
     def tick(self) -> None:
@@ -170,32 +168,21 @@ class CleanerNode(Node):
             self._doing = f"giving up, and going home: {error}"
         self._errand = self._idle
         while self._knowledge.place != BASE:
-            if (yield from self._go(BASE, NONE)) == GRANTED:
+            self._knowledge.intend(BASE)
+            if (yield from self._negotiate()):
                 yield from self._fly()
         self._doing, self.over = "done, and on its pad", True
 
     def _act(self) -> Steps[None]:
-        """One decision and what follows from it: `episode`'s, where each answer takes some ticks to come."""
-        knowledge = self._knowledge
+        """One decision, and the flight and the work that follow from it."""
         flown = max(self.bus.now - self._took_off, 0.0)
         battery = min(1 - flown / self._rules["endurance"], self._charge)
-        place, aim = knowledge.decide(self.bus.now, self._position, battery)
-        if self._dry and 0 <= place < self._deployment.site_map.cells:
-            place, aim = BASE, NONE
-        reply = GRANTED
-        if place in (NONE, knowledge.place):
-            stayed(knowledge.agent)
-            reply = yield from self._ask(NONE)
-        while True:
-            place, aim = (BASE, NONE) if reply == GIVE_WAY else (place, aim)
-            if place == NONE or place == knowledge.place == BASE:
-                break
-            if (reply := (yield from self._go(place, aim))) == GRANTED:
-                yield from self._fly()
-                return (yield from self._work())
-            if reply != GIVE_WAY:
-                break
-        return (yield from self._wait(self._time + self._rules["pause"]))
+        self._knowledge.decide(self.bus.now, self._position, battery)
+        if (yield from self._negotiate()):
+            yield from self._fly()
+            yield from self._work()
+        else:
+            yield from self._wait(self._time + self._rules["pause"])
 
     def _ask(self, place: int) -> Steps[int]:
         number = next(self._numbers)
@@ -205,17 +192,19 @@ class CleanerNode(Node):
         self._question = number, None
         return self._grant.answer
 
-    def _go(self, place: int, aim: int) -> Steps[int]:
-        if (reply := (yield from self._ask(place))) != GRANTED:
-            refused(self._knowledge.agent, aim)
-            return reply
+    def _negotiate(self) -> Steps[bool]:
+        """Put the drone's requests to the traffic. Returns whether it now has a flight to fly."""
+        agent = self._knowledge.agent
+        while agent["phase"] == ASKING:
+            self._knowledge.answered((yield from self._ask(int(agent["request"]))))
+        if agent["phase"] == READY:
+            return False
         assert self._grant is not None and self._grant.knots
         *_, (_, *end) = knots = self._grant.knots
         self._flight["last"] = len(knots) - 1
         self._flight["knots"][: len(knots) + 1] = [*knots, (math.inf, *end)]
-        granted(self._knowledge.agent, place, aim)
         self._told_at = -math.inf
-        return reply
+        return True
 
     def _fly(self) -> Steps[None]:
         flight = self._flight
@@ -224,7 +213,7 @@ class CleanerNode(Node):
         yield from self._wait(
             due := arrival(flight) if flight["last"] > 1 else self._time + self._rules["pause"]
         )
-        landing = self._knowledge.place == BASE
+        landing = self._knowledge.agent["phase"] == LANDING
         while not has_arrived(flight, self._rules, self._position, self._velocity):
             if self._time > due + _ARRIVAL_PATIENCE:
                 if landing:
@@ -237,14 +226,13 @@ class CleanerNode(Node):
 
     def _work(self) -> Steps[None]:
         knowledge, site_map = self._knowledge, self._deployment.site_map
-        if knowledge.place == BASE:
+        if knowledge.agent["phase"] == SWAPPING:
             yield from self._run("swap", [], 0, math.inf)
-            self._dry = False
-        elif knowledge.place < site_map.cells:
-            seconds = site_map.places["share"][knowledge.place] * self._rules["clean_time"]
+            swapped(knowledge.agent)
+        elif knowledge.agent["phase"] == CLEANING:
+            seconds = site_map.places["share"][knowledge.place] * self._rules["cell_time"]
             before, after = yield from self._run("clean", [knowledge.place], 2, seconds)
             knowledge.cleaned(before, after)
-            self._dry = after > 0
         else:
             view = knowledge.view()
             knowledge.looked((yield from self._run("look", view, len(view), 0.0)))
@@ -269,7 +257,7 @@ class CleanerNode(Node):
 
 
 def warm_up(deployment: Deployment) -> None:
-    flight = np.zeros(1, FLIGHT)[0]
+    flight = Flight.zeros(1)[0]
     stand(flight, ZERO, 0.0)
     position(flight, deployment.rules["lag"], arrival(flight))
     guide(flight, deployment.rules, 0.0, ZERO, ZERO)

@@ -13,7 +13,10 @@ from volery.sites.model import NONE
 from volery.tasks.facade.deciding import agent as agents
 from volery.tasks.facade.deciding.memory import new_memory, swap_news
 from volery.tasks.facade.deciding.program import decide
-from volery.tasks.facade.records import BASE, SLOTS
+from volery.tasks.facade.deciding.state import AgentState
+from volery.tasks.facade.flight.course import new_navigator
+from volery.tasks.facade.flight.traffic import GRANTED
+from volery.tasks.facade.records import SLOTS
 from volery.tasks.facade.ros.deployment import Deployment
 from volery.tasks.facade.ros.protocol import News
 
@@ -27,15 +30,16 @@ class Knowledge:
     def __init__(self, deployment: Deployment, genome: NDArray[Any], drone: int) -> None:
         self._deployment, self._drone, self._rules = deployment, drone, deployment.rules
         drones, self._remembers = deployment.trials.drones, bool(deployment.rules["remembers"])
-        self._agents = np.zeros(drones, agents.AGENT)
+        self._agents = AgentState.zeros(drones)
         self._memory = new_memory(drones, deployment.site_map.cells if self._remembers else 1)
         for each, seed in enumerate(
             np.random.SeedSequence(int(deployment.trials.keys[0])).generate_state(drones, "u8")
         ):
-            agents.wake(self._agents[each], self._memory, self._rules, each, seed)
+            agents.wake(self._agents[each], self._memory, each, deployment.pads[each], seed)
         self.agent = self._agents[drone]
         self._machine = deployment.task.space().machine()
         load(self._machine, np.array(genome, np.int32))
+        self._navigator = new_navigator(deployment.site_map, self._rules)
         self._stored = [0] * drones
         self._others: dict[int, tuple[float, News]] = {}
 
@@ -47,21 +51,18 @@ class Knowledge:
     def all_clean(self) -> bool:
         return self._remembers and not self._memory.open_counts[self._drone, 1]
 
-    def decide(self, now: float, position: Vector, battery: float) -> tuple[int, int]:
-        """The place to ask for, and the cell that the drone is after."""
+    def decide(self, now: float, position: Vector, battery: float) -> None:
         if self._remembers:
             near = [news.drone for news in self._recent(now) if self._in_range(position, news)]
             agents.confer(self._agents, self._memory, self._drone, np.array(near, np.int64))
-        deployment = self._deployment
-        return decide(
-            self._machine,
-            self.agent,
-            self._memory,
-            deployment.site_map,
-            self._rules,
-            deployment.pads[self._drone],
-            battery,
-        )
+        self.agent["battery"] = battery
+        self.intend(*decide(self._machine, self.agent, self._memory, self._navigator))
+
+    def intend(self, place: int, cell: int = NONE) -> None:
+        agents.intend(self.agent, self._deployment.site_map.cells, place, cell)
+
+    def answered(self, reply: int) -> None:
+        agents.answered(self.agent, self._deployment.site_map.cells, reply)
 
     def view(self) -> list[int]:
         """The cells that are seen from its vantage point."""
@@ -126,12 +127,12 @@ def warm_up(deployment: Deployment, genome: NDArray[Any]) -> None:
     """Load the machine code now, and not at the first decision in the air."""
     spare = Knowledge(deployment, genome, 0)
     spare.decide(0.0, (0.0, 0.0, 0.0), 1.0)
-    agents.stayed(spare.agent)
-    agents.refused(spare.agent, NONE)
-    agents.granted(spare.agent, deployment.site_map.cells, NONE)
+    spare.intend(deployment.site_map.cells)
+    spare.answered(GRANTED)
     spare.looked([1.0] * len(spare.view()))
-    agents.granted(spare.agent, 0, 0)
+    spare.intend(0, 0)
+    spare.answered(GRANTED)
     spare.cleaned(1.0, 1.0)
-    agents.granted(spare.agent, BASE, NONE)
     agents.landed(spare.agent)
+    agents.swapped(spare.agent)
     swap_news(spare._memory, 0, 0)

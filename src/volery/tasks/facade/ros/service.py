@@ -9,9 +9,10 @@ from volery.deploy.ros.messages import TEXT
 from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import TRAFFIC, topic
 from volery.sites.model import NONE
+from volery.tasks.facade.flight.course import new_navigator
 from volery.tasks.facade.flight.guidance import DELAY
 from volery.tasks.facade.flight.motion import arrival, position
-from volery.tasks.facade.flight.traffic import REFUSED, admit, loiter, new_traffic, request
+from volery.tasks.facade.flight.traffic import REFUSED, admit, new_traffic, reply_to
 from volery.tasks.facade.records import BASE
 from volery.tasks.facade.ros.deployment import Deployment
 from volery.tasks.facade.ros.protocol import Grant, JsonPublisher, JsonSubscriber, Request
@@ -40,8 +41,9 @@ class TrafficNode(Node):
     def __init__(self, bus: Bus, deployment: Deployment) -> None:
         super().__init__(bus, TRAFFIC)
         self._deployment, self._traffic, ros = deployment, new_traffic(len(deployment.names)), deployment.ros
-        for drone, pad in enumerate(deployment.pads):
-            admit(self._traffic, drone, pad)
+        self._navigator = new_navigator(deployment.site_map, deployment.rules)
+        for drone in range(len(deployment.names)):
+            admit(self._traffic, drone, deployment.pads[drone])
         self._clients = [
             _Client(
                 name,
@@ -112,14 +114,9 @@ class TrafficNode(Node):
         if self._time < arrival(self._traffic.grants[drone]["flight"]):
             return
         client.answered, client.answer = asked.number, REFUSED
-        if asked.place == NONE:
-            client.answer = loiter(self._traffic, drone)
-        elif asked.place == BASE or 0 <= asked.place < len(deployment.site_map.places):
-            place = deployment.pads[drone] if asked.place == BASE else deployment.site_map.places[asked.place]
+        if asked.place in (NONE, BASE) or 0 <= asked.place < len(deployment.site_map.places):
             start = self._time + _HEAD_START
-            client.answer = request(
-                self._traffic, deployment.site_map.obstacles, deployment.rules, drone, place, start
-            )
+            client.answer = reply_to(self._traffic, self._navigator, drone, asked.place, start)
             client.down &= bool(self._traffic.grants[drone]["place"]["grounded"])
 
     def _tell(self, drone: int, client: _Client) -> None:
@@ -141,6 +138,5 @@ class TrafficNode(Node):
 def warm_up(deployment: Deployment) -> None:
     traffic = new_traffic(1)
     admit(traffic, 0, deployment.pads[0])
-    loiter(traffic, 0)
-    request(traffic, deployment.site_map.obstacles, deployment.rules, 0, deployment.site_map.places[0], 0.0)
+    reply_to(traffic, new_navigator(deployment.site_map, deployment.rules), 0, 0, 0.0)
     position(flight := traffic.grants[0]["flight"], deployment.rules["lag"], arrival(flight))

@@ -133,7 +133,7 @@ class FacadeSwarm(SimulatedSwarm):
             if new:
                 payload.begun, payload.before = errand.number, self._dirt[cell]
             seconds, share = min(TICK, payload.tank), deployment.cells.share[cell]
-            removed = min(seconds / (share * deployment.rules["clean_time"]), self._dirt[cell])
+            removed = min(seconds / (share * deployment.rules["cell_time"]), self._dirt[cell])
             self._dirt[cell] -= removed
             self._left, payload.tank = max(self._left - removed * share, 0.0), payload.tank - seconds
             if self._dirt[cell] > 0 and payload.tank > 0:
