@@ -94,13 +94,15 @@ def test_evaluate_and_sweep_agree_with_this_machine_on_files_and_programs(cluste
     cluster.fill(2)
     path = tmp_path / "path.csv"
     path.write_text("t,x,y\n0,0,0\n10,3,1\n20,4,4\n")
-    settings = {"task.leader": str(path), "task.duration": 10}
-    (here,) = volery.evaluate("builtin:follow", trials=40, settings=settings, metrics=["fitness"])
+    settings = {"task.leader": str(path), "task.duration": 10, "task.collision_distance": 1.1}
+    metrics = ["fitness", "failed"]
+    (here,) = volery.evaluate("builtin:follow", trials=40, settings=settings, metrics=metrics)
     at_call(monkeypatch, 1, path.unlink)
     (there,) = volery.evaluate(
-        "builtin:follow", trials=40, settings=settings, metrics=["fitness"], cluster=cluster.address
+        "builtin:follow", trials=40, settings=settings, metrics=metrics, cluster=cluster.address
     )
     assert np.array_equal(there.values["fitness"], here.values["fitness"])
+    assert np.array_equal(there.values["failed"], here.values["failed"]) and here.values["failed"].any()
 
     for name, address in (("here", None), ("there", cluster.address)):
         volery.sweep("lawnmower", tmp_path / name, seeds=2, settings=SHORT, cluster=address, **QUIET)

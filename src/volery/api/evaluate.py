@@ -8,7 +8,8 @@ from pathlib import Path
 from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_simulator
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
-from volery.runs.controller import Candidate, entered
+from volery.runs.controller import Candidate, entered_unchecked
+from volery.runs.effects import check_uses
 from volery.runs.evaluation import evaluated
 from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, dotted
@@ -53,7 +54,7 @@ def evaluate(
         plot_format(Path(plot))
         check_writable(Path(plot))
     points = grid_points(grid)
-    first = [entered(controller, on, dotted(settings) | points[0]) for controller in controllers]
+    first = [entered_unchecked(controller, on, dotted(settings) | points[0]) for controller in controllers]
 
     def fields() -> Iterator[list[Candidate]]:
         """A task holds megabytes of equations, in cycles, so each is made when it is needed and then let go."""
@@ -61,8 +62,10 @@ def evaluate(
         for number, point in enumerate(points[1:], 1):
             if number % _POINTS_BETWEEN_COLLECTIONS == 0:
                 gc.collect()
-            yield [entered(controller, on, dotted(settings) | point) for controller in controllers]
+            yield [entered_unchecked(controller, on, dotted(settings) | point) for controller in controllers]
 
+    uses = (use for field in fields() for candidate in field for use in candidate.uses)
+    check_uses(uses, simulator, metrics or ())
     tasks = [candidate.task for candidate in first]
     with chosen_simulator(
         tasks, threads=threads, device=device, cluster=cluster, simulator=simulator

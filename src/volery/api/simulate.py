@@ -41,7 +41,7 @@ def simulate(
     the trace of a long episode may come back sampled more thinly.
     """
     scenario = chosen_scenario(trial, seed)
-    candidate = entered(controller, on, settings)
+    candidate = entered(controller, on, settings, simulator=simulator)
     film = out is not None and Path(out).suffix.lower() in _FILMS
     write = None if out is None or film else trace_writer(Path(out), candidate.task, _FILMS)
     with chosen_simulator([candidate.task], simulator=simulator) as flier:

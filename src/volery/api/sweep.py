@@ -9,6 +9,7 @@ from volery.api.evolve import run_in
 from volery.api.options import check_range, check_seed, chosen_simulator
 from volery.api.report import closing_report
 from volery.reporting.notebook import Sweep
+from volery.runs.effects import check_experiments
 from volery.runs.evolution import check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
 from volery.runs.experiment_text import inline
@@ -58,6 +59,8 @@ def sweep(
     with naming(experiment):
         for planned in experiments:
             check_runnable(planned)
+        if not (resume and (Path(out) / SWEEP_FILE).exists()):
+            check_experiments(experiments)
     check_seed(experiments[0].plan.seed + seeds - 1)
     manifest = Manifest.of(points, experiments, seeds)
 

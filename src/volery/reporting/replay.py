@@ -36,6 +36,8 @@ def _bytes_of(shares: Values) -> dict[str, str]:
 def replay_data(film: Film, label: str, most_samples: int = MOST_SAMPLES) -> dict[str, Any]:
     moments, drones, _ = film.trace.positions.shape
     kept = np.unique(np.append(np.arange(0, moments, -(-moments * drones // most_samples)), moments - 1))
+    # The player has float32, which cannot hold map coordinates. A site has its own origin.
+    origin = np.nan_to_num(film.trace.positions[0, 0], posinf=0, neginf=0).round(-3) * (film.scenery is None)
     return {
         "label": label,
         "caption": film.caption,
@@ -43,8 +45,10 @@ def replay_data(film: Film, label: str, most_samples: int = MOST_SAMPLES) -> dic
         "colours": [colours.colour(n, drones) for n in range(drones)],
         "radius": film.radius,
         "times": _packed(film.trace.times[kept]),
-        "positions": _packed(film.trace.positions[kept]),
-        "estimates": None if film.estimates is None else _packed(film.estimates[kept]),
+        "positions": _packed(film.trace.positions[kept] - origin),
+        "estimates": None
+        if film.estimates is None
+        else _packed(film.estimates[kept] - [*origin[:2], 0, 0, 0]),
         "batteries": None if film.batteries is None else _bytes_of(film.batteries[kept]),
         "activities": None if film.activities is None else _packed(film.activities[kept], "u1"),
         "activityNames": list(film.activity_names),

@@ -104,7 +104,7 @@ def evaluated(
         values = _flown(candidate, simulator, scenarios, list(flown), progress)
         unlike = candidate.unlike(candidates[0]) if results else []
         result = summarised(candidate.name, flown, values, results[0] if results and not unlike else None)
-        shown = {
+        shown: dict[str, Any] = {
             part: {name: getattr(result, part)[name] for name in definitions if name in getattr(result, part)}
             for part in ("metrics", "differences", "definitions", "values")
         }

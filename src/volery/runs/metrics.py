@@ -88,8 +88,8 @@ def worst_first(metrics: Mapping[str, Metric], values: Values) -> NDArray[np.int
     others = [name for name in metrics if name != FAILED]
 
     def count(better: str) -> NDArray[np.int_]:
-        bad = (causes[name] for name in others if name in causes and metrics[name].better == better)
-        return sum(bad, np.zeros(len(causes[BROKEN]), int))
+        bad = [causes[name] for name in others if name in causes and metrics[name].better == better]
+        return np.reshape(bad, (-1, len(causes[BROKEN]))).sum(axis=0, dtype=int)
 
     keys = [
         *([fitness(values[FAILED], metrics[FAILED])] if FAILED in metrics else []),

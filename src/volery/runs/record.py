@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from volery.runs.checkpoint import Checkpoint, Columns
-from volery.runs.controller import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
+from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
 from volery.runs.evolution import optimiser_of
-from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of
+from volery.runs.experiment import CHECKPOINT_FILE, EXPERIMENT_FILE, Experiment, changed, table_of, upgraded
 from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
 from volery.runs.plugins import names_code
 from volery.support.errors import InputError
@@ -149,9 +149,8 @@ def _stored_experiment(file: Path, named: Experiment | None) -> Experiment:
         )
     # The seed, the budget and the stages may have been changed on the command line, and are plain data.
     with naming(file):
-        return Experiment.resolve(
-            named.name, changed({}, _with_code_of(tables, named.tables(), ""), file.parent)
-        )
+        tables = changed({}, _with_code_of(tables, named.tables(), ""), file.parent)
+        return Experiment.resolve(named.name, upgraded(tables, type(named.task)))
 
 
 def _with_code_of(stored: Any, trusted: Any, key: str) -> Any:

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import Field
 
 from volery.runs.controller import SCORES_FILE
-from volery.runs.experiment import Experiment, check_format
+from volery.runs.experiment import Experiment
 from volery.runs.folder import SETTING_PREFIX, RunFolder
 from volery.runs.layers import Table
 from volery.runs.metrics import chosen_metrics, headline_of
-from volery.runs.plan import FORMAT
+from volery.runs.plan import FORMAT, check_format
 from volery.runs.record import read_history
 from volery.simulation.task import Metric
 from volery.support.errors import InputError

@@ -55,9 +55,9 @@ class SwarmIllustrator(Illustrator[SwarmT]):
 
     def breakdown(self, times: Values, values: Values, drones: Sequence[int]) -> Iterator[Event]:
         """The first NaN, if there is one, in values shaped (times, drones, size)."""
-        broken = ~np.isfinite(values).all(axis=2)
+        broken = np.count_nonzero(~np.isfinite(values), axis=2)
         for tick in np.flatnonzero(broken.any(axis=1))[:1]:
-            blamed = [drones[n] for n in np.flatnonzero(broken[tick])]
+            blamed = [drones[n] for n in np.flatnonzero(broken[tick]).tolist()]
             yield self.event(BROKEN, "the numbers of {} become NaN", times[tick], blamed)
 
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
