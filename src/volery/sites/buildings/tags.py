@@ -117,7 +117,8 @@ class Columns:
         self._heights |= {key: unit for key, unit in _UNITS.items() if key in present and not named}
         self._levels = tuple(key for key in _LEVELS if key in present)
         # A Shapefile cuts `building:levels` to ten letters.
-        self._levels += ("building_l",) if {"building_l", "osm_id"} <= set(present) else ()
+        if {"building_l", "osm_id"} <= set(present):
+            self._levels = ("building_l", *self._levels)
         self._bottoms = [key for key in _BOTTOMS + _BOTTOM_LEVELS if key in present]
         self._has_default = settings.default_height is not None
         if settings.height_unit == "levels":
