@@ -24,7 +24,6 @@ def load_site(
     surfaces: Surfaces = "both",
     bases: Sequence[Sequence[float]] = (),
     settings: FileSettings = DEFAULTS,
-    default_height: float | None = None,
 ) -> Site:
     """The site of the `buildings` in a file, or of all. It has no groups if nothing can be cleaned."""
 
@@ -32,8 +31,6 @@ def load_site(
         if area / fit.cell**2 > MAX_CELLS:
             raise too_many_cells(str(path), area / fit.cell**2, fit)
 
-    if default_height:
-        settings = FileSettings(default_height=default_height)
     geometry = read_buildings(path, buildings, settings, check_area)
     if settings.bases_axes == "file":
         bases = [(*(base[:2] @ geometry.file_axes), *base[2:]) if len(base) > 1 else base for base in bases]

@@ -104,7 +104,7 @@ def test_three_walls_close_against_another_building(read):
 
 
 def test_letter_case_does_not_part_a_building(read):
-    assert [each.id for each in read(f"{WALL}building = 'Hall'\n{WALL}building = 'hall '").buildings] == [
+    assert [each.id for each in read(f"{WALL}building = 'Hall'\n{WALL}building = 'hall. '").buildings] == [
         "Hall"
     ]
 

@@ -1,9 +1,11 @@
 """The settings that say how a building file is read."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from pydantic import Field
 
+from volery.support.errors import InputError
 from volery.support.settings import Settings
 
 
@@ -30,6 +32,16 @@ class FileSettings(Settings):
             | ({"height_unit": "m"} if table.get("site") else {})
             for table in super().from_format_1(tables)
         ]
+
+    def check_given(self, given: Collection[str]) -> None:
+        """`site` and `bases` are those of the task that inherits these settings."""
+        super().check_given(given)
+        values = vars(self)
+        if "bases_axes" in given and self.bases_axes != "site" and not values.get("bases"):
+            raise InputError("task.bases_axes: has no effect without task.bases")
+        has_heights = str(values.get("site")).lower().endswith((".toml", ".ifc", ":example"))
+        if "default_height" in given and self.default_height and has_heights:
+            raise InputError("task.default_height: has no effect, since task.site holds no footprints")
 
     def file_settings(self) -> "FileSettings":
         """These settings alone, without those that a subclass adds."""

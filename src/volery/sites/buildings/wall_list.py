@@ -1,5 +1,6 @@
 """A plain TOML list of walls."""
 
+import unicodedata
 from collections import defaultdict
 from functools import reduce
 from itertools import compress
@@ -127,7 +128,7 @@ class WallList(Settings):
 def read_wall_list(table: dict[str, Any]) -> Contents:
     buildings = defaultdict(list)
     for wall in validated(WallList, table).walls:
-        buildings[wall.building.strip().casefold()].append(wall)
+        buildings[unicodedata.normalize("NFKC", wall.building).strip().rstrip(".").casefold()].append(wall)
     contents = Contents([], keeps_origin=True)
     everyone = shapely.STRtree(_lines([wall for members in buildings.values() for wall in members]))
     owners = np.repeat(np.arange(len(buildings)), [len(members) for members in buildings.values()])
