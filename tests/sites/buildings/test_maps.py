@@ -176,12 +176,12 @@ def test_drones_keep_clear_of_a_street(load):
     (group,) = site.groups
     pads = shapely.points(group.pads.position[:, :2])
     assert shapely.distance(pads, road.buffer(5.5) | rail.buffer(3) | pond).min() > 1
-    in_the_way = [(wire.buffer(3), 15), *((tree.buffer(3.5), 14) for tree in trees)]
+    in_the_way = [(wire.buffer(3), 15 + 3), *((tree.buffer(3.5), 14) for tree in trees)]
     for places in (group.cells, group.vantages, group.pads):
         legs = np.linspace(places.position, places.gate, 9)
         assert distance_to(in_the_way, legs).min() > WASHER.clearance - 1e-6
     assert set(site.excluded) == {"no_room"}
-    assert site.cleanable_area > 120 * 15 + 60 * 15
+    assert site.cleanable_area > 120 * 10 + 60 * 18
 
 
 def test_a_ring_of_roads_does_not_send_the_bases_beyond_it(load):

@@ -20,6 +20,8 @@ class Size(NamedTuple):
     height: float
     """0 for what is only no place for a base."""
     width: float
+    above: float = 0.0
+    """Kept free over its top."""
 
 
 UNKNOWN = Size(0, 2)
@@ -34,8 +36,8 @@ _SIZES = [
     ("landuse", "forest", Size(25, 10)),
     ("landuse", "orchard", Size(8, 5)),
     ("natural", "scrub shrub", Size(4, 3)),
-    ("power", "line tower portal power_line power_tower", Size(60, 12)),
-    ("power", "minor_line pole catenary_mast substation power_pole", Size(15, 6)),
+    ("power", "line tower portal power_line power_tower", Size(60, 12, above=3)),
+    ("power", "minor_line pole catenary_mast substation power_pole", Size(15, 6, above=3)),
     ("generator_source", "wind", Size(250, 170)),
     ("aerialway", "*", Size(60, 12)),
     ("communication", "line", Size(10, 2)),
@@ -94,7 +96,7 @@ class Surrounding:
         width = _number(tags, "diameter_crown", "width") or max(usual.width, _LANE * _number(tags, "lanes"))
         # A road's `height` is its headroom.
         top = _number(tags, "height", "est_height") if usual.height or usual is UNKNOWN else 0.0
-        return cls(names, plan, width, top or usual.height)
+        return cls(names, plan, width, (top or usual.height) + usual.above)
 
     @cached_property
     def points(self) -> Floats:
