@@ -49,11 +49,12 @@ def read_geojson(documents: list[dict[str, Any]], settings: FileSettings) -> Con
         town.columns.names(feature.get("id"), tags, number)
         for number, (feature, tags) in enumerate(zip(features, tagged, strict=True), 1)
     ]
-    ids = {own[0] for own in names}
-    for geometry, tags, own in zip(geometries, tagged, names, strict=True):
+    given = [str(feature.get("id", tags.get("id"))) for feature, tags in zip(features, tagged, strict=True)]
+    ids = set(given)
+    for geometry, tags, own, own_id in zip(geometries, tagged, names, given, strict=True):
         # An Overture part names its building.
-        whole = str(tags.get("building_id", own[0]))
-        part = {"building_part": "yes"} if whole != own[0] and whole in ids else {}
+        whole = str(tags.get("building_id", own_id))
+        part = {"building_part": "yes"} if whole != own_id and whole in ids else {}
         try:
             town.add(own, {**tags, **part}, geometry)
         except InputError as error:
