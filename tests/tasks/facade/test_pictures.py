@@ -1,8 +1,10 @@
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+import volery
 from volery.runs.controller import entered
 from volery.runs.evaluation import evaluation_scenarios
 from volery.sites import buildings
@@ -51,3 +53,56 @@ def test_a_trace_from_another_simulator_fades_the_same_squares():
     other = task.illustrator().film(genome, scenario, task.trace(genome, scenario))
     for time in np.linspace(0, own.trace.times[-1], 5):
         assert other.scenery.dirt_at(time) == pytest.approx(own.scenery.dirt_at(time), abs=0.01)
+
+
+def walls_file(path, *wests):
+    """A hut of 6 by 6 m at each place."""
+    corners = [(0, 0), (6, 0), (6, 6), (0, 6), (0, 0)]
+    path.write_text(
+        "".join(
+            f'[[walls]]\nbuilding = "{west}"\nstart = [{west + x}, {y}]\nend = [{west + u}, {v}]\nheight = 5\n'
+            for west in wests
+            for (x, y), (u, v) in pairwise(corners)
+        )
+    )
+    return path
+
+
+def test_a_move_to_the_next_building_is_told_and_a_lost_drone_stays_out(tmp_path):
+    site = walls_file(tmp_path / "huts.toml", 0, 500)
+    task, genome, scenario = flown({"task.site": site, "task.lose": 0.2, "task.lose_after": 0.2})
+    film = task.illustrator().film_with_events(genome, scenario)
+    dropout, move = film.events
+    assert (dropout.kind, move.kind) == ("dropout", "move")
+    times, jumps = film.trace.times, np.abs(np.diff(film.trace.positions[:, 0, 0])) > 400
+    assert [*times[:-1][jumps], *times[1:][jumps]] == pytest.approx([move.time] * 2, abs=0.1)
+    assert np.ptp(film.batteries[times > dropout.time + 0.01, dropout.drones[0]]) == 0
+
+
+@pytest.mark.parametrize(
+    ("controller", "settings", "kind"),
+    [
+        ("builtin:planner", {"task.time_limit": 60}, "completed"),
+        ("builtin:greedy", {"task.avionics": False}, "crashed"),
+    ],
+)
+def test_the_worst_trial_says_when_a_job_was_cut_or_a_drone_crashed(tmp_path, controller, settings, kind):
+    settings = settings | {"task.site": walls_file(tmp_path / "hut.toml", 0), "task.drones": 4}
+    (result,) = volery.evaluate(controller, trials=2, settings=settings, progress=False)
+    (event,) = (event for event in result.worst_events if event.kind == kind)
+    trace = volery.simulate(controller, trial=result.worst_trial, settings=settings)
+    if kind == "completed":
+        left = 100 * trace.columns["dirt"][-1, 0] / trace.columns["dirt"][0, 0]
+        assert (event.time, f"(the time limit), with {left:.3g}%" in event.text) == (60, True)
+    else:
+        places = trace.positions[np.searchsorted(trace.times, event.time), list(event.drones)]
+        other = places[1] if len(places) > 1 else np.clip(places[0], 0, [6, 6, 5])
+        assert np.linalg.norm(places[0] - other) < 0.6 * len(places) + 0.25
+
+
+@pytest.mark.parametrize(("surfaces", "dirty"), [("glass", Material.GLASS), ("walls", Material.WALL)])
+def test_only_what_is_cleaned_shows_dirt(surfaces, dirty):
+    task, genome, scenario = flown(SITES[2] | {"task.surfaces": surfaces})
+    faces = task.illustrator().film(genome, scenario).scenery.faces
+    assert {face.material for face in faces if face.cells[1]} == {dirty}
+    assert {Material.GLASS, Material.WALL} <= {face.material for face in faces}
