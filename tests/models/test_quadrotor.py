@@ -109,6 +109,20 @@ def test_it_leans_into_a_steady_wind_and_holds_its_place():
     assert np.abs(position).max() < 0.15
 
 
+@pytest.mark.parametrize("dynamics", ["first-order", "rigid-body"])
+def test_a_drone_turns_at_the_yaw_rate_that_its_task_sets(dynamics):
+    class Turning(Cruise):
+        def control(self, board, inputs):
+            board.keep("time", (time := board.recall("time", 0)) + board.dt)
+            return {"command": [0, 0], "yaw_rate": ca.if_else(time < 2, 0.5, 0)}
+
+    task = Turning(name="turning", dynamics=dynamics, duration=5)
+    (heading,) = task.fields_in_time(
+        np.zeros(0), Scenarios.draw(Purpose.EVALUATION, 0, 1), ["heading"]
+    ).values()
+    assert heading[0, -1, 0, 0] == pytest.approx(0.5 * 2, abs=0.05)
+
+
 def test_gusts_have_their_strength_and_memory_and_move_the_drone():
     wind, velocity = flown("wind", "velocity", trials=200, speed=0, wind={"gusts": 1.5, "gust_time": 1})
     assert wind.std(axis=(0, 1)) == pytest.approx([1.5, 1.5, 0.75], rel=0.07)
@@ -133,11 +147,11 @@ def test_what_cannot_fly_is_refused(settings, message):
 
 
 def test_a_saved_controller_takes_another_kind_of_airframe_whole(tmp_path):
-    candidate = entered("builtin:follow", None, {"task.airframe.height": 0.2})
+    candidate = entered("builtin:follow", None, {"task.airframe.height": 0.2}, simulator="mujoco")
     saved = {"format": 1, "task": candidate.task.model_dump(mode="json", exclude_none=True)}
     (path := tmp_path / "controller.json").write_text(
         json.dumps(saved | {"genome": candidate.task.space().encode(candidate.genome)})
     )
-    changed = entered(path, None, {"task.airframe.kind": "crazyflie"})
+    changed = entered(path, None, {"task.airframe.kind": "crazyflie"}, simulator="mujoco")
     assert changed.task.airframe == Airframe(kind="crazyflie", height=0.2)
     assert changed.task.airframe.mass == 0.029

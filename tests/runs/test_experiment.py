@@ -2,6 +2,7 @@ import pytest
 
 import volery
 from volery.runs.controller import entered
+from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
 from volery.runs.experiment_text import experiment_text
 from volery.runs.grid import grid_points
@@ -194,5 +195,5 @@ def test_an_edited_choice_that_the_rest_of_a_resolved_file_overrules_is_refused(
     experiment, file = Experiment.load(preset), tmp_path / "experiment.toml"
     text = experiment_text(experiment, experiment.tables())
     file.write_text(text.replace(f'{setting} = "{old}"', f'{setting} = "{new}"'))
-    with pytest.raises(volery.InputError, match=f"{setting} is '{new}', but .* values of '{old}'"):
-        Experiment.load(file)
+    with pytest.raises(volery.InputError, match=f"{setting}: has no effect.* Put back '{old}'"):
+        check_experiments([Experiment.load(file)])

@@ -19,8 +19,8 @@ class Radio(Settings):
     """The share of ranges that are too long."""
     outlier_excess: tuple[float, float] = (0.5, 1.5)
     """By how much an outlier is too long, at least and at most, m."""
-    radio_tick: float = Field(default=0.05, ge=0.001, le=10)
-    """The time in which the next four settings are counted, whatever the task's `dt`, s."""
+    radio_tick: float | None = Field(default=None, ge=0.001, le=10)
+    """The time in which the next four are counted, s. If left out, the task's default `dt`, whatever `dt` is set to."""
     gap_rate: float = Field(default=0.0, ge=0, le=1)
     """The chance, at each radio tick outside a gap in the messages, that one starts."""
     longest_gap: int = Field(default=9, ge=1)
@@ -84,7 +84,8 @@ class Radio(Settings):
         return received, arrived[0], arrived[1:]
 
     def _ticks(self, radio_ticks: int, dt: float) -> int:
-        return round(radio_ticks * self.radio_tick / dt)
+        usual = getattr(type(self).model_fields.get("dt"), "default", dt)
+        return round(radio_ticks * (self.radio_tick or usual) / dt)
 
     def _gaps(self, dt: float) -> tuple[float, int]:
         """`gap_rate` and `longest_gap` in ticks of `dt`: the same share is lost, in gaps about as long."""

@@ -162,7 +162,15 @@ def episode(genes, key, places, course, turns, ticks, spin=0.0, start_heading=0.
             )
 
     track = np.array(track)
-    closeness, alignment, error, path_error, effort = np.reshape(rows, (ticks, drones - 1, 5)).mean(axis=0).T
+    rows = np.reshape(rows, (ticks, drones - 1, 5))
+    closeness, alignment, error, _, effort = rows.mean(axis=0).T
+    on_path, heard = np.zeros((ticks, drones - 1), bool), 0
+    for i in range(1, drones):
+        # From when it hears that the drone ahead is on the path, until that drone has flown the gap between them.
+        ahead, own = track[1 + heard :, i - 1], track[1 + heard :, i]
+        flown = np.linalg.norm(ahead - ahead[:1], axis=1) >= np.linalg.norm((ahead - own)[:1], axis=1)
+        on_path[heard:, i - 1] = np.logical_or.accumulate(flown)
+        heard = ticks - on_path[:, i - 1].sum() + 1
     fitness = closeness * alignment
     apart = np.linalg.norm(track[1:, :, None] - track[1:, None], axis=3)
     return track, {
@@ -174,7 +182,7 @@ def episode(genes, key, places, course, turns, ticks, spin=0.0, start_heading=0.
         "lost": np.diagonal(apart, 1, 1, 2).max() > 3,
         "localization_error": error.mean(),
         "localization_error_2": error[1],
-        "path_error": path_error.mean(),
+        "path_error": rows[on_path, 3].mean() if on_path.any() else 0,
         "effort": effort.mean(),
         "effort_2": effort[1],
     }

@@ -138,6 +138,19 @@ def test_other_units_or_another_frame_are_refused(tmp_path, factors, message):
         fitted(tmp_path, log | {name: log[name] * factor for name, factor in factors.items()})
 
 
+def test_an_accelerometer_in_g_is_refused_even_where_it_shows_only_noise(tmp_path):
+    log = stepped(0.4)
+    noise = np.random.default_rng(0).normal(0, 0.012, (2, len(log["t"])))
+    with pytest.raises(volery.InputError, match=r"own_ax .* m/s2 \(not g\)"):
+        fitted(tmp_path, log | {"own_ax": noise[0], "own_ay": noise[1]})
+
+
+def test_a_quiet_gyro_in_degrees_is_refused(tmp_path):
+    log = stepped(0.4)
+    with pytest.raises(volery.InputError, match="not deg/s"):
+        fitted(tmp_path, log | {"own_yaw_rate": np.random.default_rng(0).normal(0, 0.4, len(log["t"]))})
+
+
 def test_a_column_of_zeros_is_not_a_perfect_sensor(tmp_path):
     log = stepped(0.4)
     found = fitted(tmp_path, log | dict.fromkeys(("own_ax", "own_ay", "own_yaw_rate"), 0 * log["t"]))
