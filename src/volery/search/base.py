@@ -58,7 +58,7 @@ SpaceT = TypeVar("SpaceT", bound=Space)
 class Search(Settings, Generic[SpaceT]):
     """An optimiser. Its fields are the `[search]` table; its methods keep nothing between calls."""
 
-    space_type: ClassVar[type[Space]] = Space
+    space_type: ClassVar[type] = Space
     handles_several_objectives: ClassVar[bool] = False
     handles_choices: ClassVar[bool] = False
     """Whether it moves between the options of `VectorSpace.choices` itself. If not, `Optimiser` does."""

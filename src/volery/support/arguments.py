@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from pathlib import Path
 from types import NoneType, UnionType
-from typing import Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from typing import Any, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def _converted(value: Any, hint: Any) -> Any:
                 return bool(value)
         elif kind in (int, float):
             if isinstance(value, Real) and not is_flag and (kind is float or value % 1 == 0):
-                return kind(value)
+                return float(value) if kind is float else int(cast(int, value))
         elif issubclass(kind, Mapping):
             if isinstance(value, Mapping):
                 return {_converted(key, inner[0]): item for key, item in value.items()}

@@ -2,8 +2,12 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from volery.search.gp.expression import Expression
 from volery.search.gp.nodes import Operation
@@ -11,7 +15,9 @@ from volery.search.gp.nodes import Operation
 Facts = dict[Expression, bool]
 """Conditions without effects whose outcome is known at some point of a run."""
 
-COMPARE: dict[Operation, Callable[[float, float], bool]] = {
+Values = dict[Expression, NDArray[np.float64]]
+
+COMPARE: dict[Operation, Callable[[Any, Any], Any]] = {
     Operation.LESS: operator.lt,
     Operation.AT_MOST: operator.le,
     Operation.GREATER: operator.gt,
@@ -92,43 +98,41 @@ def deduce(facts: Facts, condition: Expression) -> bool | None:
         return None if inner is None else not inner
     if operation not in COMPARE:
         return None
-    left, right = condition.arguments
-    outcomes = {COMPARE[operation](a, b) for a, b in _possible_pairs(facts, left, right)}
-    return outcomes.pop() if len(outcomes) == 1 else None
+    outcomes = _compared(condition, _possible_values(facts, condition))
+    return bool(outcomes.all()) if outcomes.all() == outcomes.any() else None
 
 
-def _possible_pairs(facts: Facts, left: Expression, right: Expression) -> Iterator[tuple[float, float]]:
-    """Values of the two sides that fit the facts: a few that stand for every way in which they can compare."""
-    sides = {left: bounds(left), right: bounds(right)}
-    relevant = {
-        fact: truth
-        for fact, truth in facts.items()
-        if fact.primitive.operation in COMPARE
-        and all(side in sides or _is_constant(side) for side in fact.arguments)
-    }
-    marks = {side.value for fact in relevant for side in fact.arguments if _is_constant(side)}
-    marks |= {end for ends in sides.values() for end in ends or (0.0,)}
-    # An outcome can change only at a mark. Two values on each side of it allow for either order between marks.
-    near = {math.nextafter(mark, far) for mark in marks for far in (-math.inf, math.inf)} | marks
-    near |= {math.nextafter(value, far) for value in near for far in (-math.inf, math.inf)}
+def _possible_values(facts: Facts, comparison: Expression) -> Values:
+    """Values of its sides that fit the facts: a few, that stand for every way in which the sides can compare."""
+    unknowns = _unknowns(comparison)
+    known = [(fact, _unknowns(fact)) for fact in facts if fact.primitive.operation in COMPARE]
+    known = [(fact, sides) for fact, sides in known if sides <= unknowns]
+    # An outcome can change only at a mark. Two values on each side of one allow for either order between marks.
+    tests = [comparison, *(fact for fact, _ in known)]
+    marks = np.array([0.0, *(end for test in tests for side in test.arguments for end in bounds(side) or ())])
+    with np.errstate(all="ignore"):
+        for _ in range(2):
+            marks = np.unique([marks, np.nextafter(marks, -np.inf), np.nextafter(marks, np.inf)])
 
-    def fits(values: dict[Expression, float]) -> bool:
-        return all(
-            COMPARE[fact.primitive.operation](*(values.get(side, side.value) for side in fact.arguments))
-            == truth
-            for fact, truth in relevant.items()
-            if all(side in values or _is_constant(side) for side in fact.arguments)
-        )
+    def fitting(values: Values) -> Values:
+        for fact in (fact for fact, sides in known if sides == values.keys()):
+            fits = _compared(fact, values) == facts[fact]
+            values = {side: numbers[fits] for side, numbers in values.items()}
+        return values
 
-    def alone(side: Expression) -> list[float]:
-        ends = sides[side]
-        within = [x for x in near if ends[0] <= x <= ends[1]] if ends else [*near, math.nan]
-        return [x for x in within if fits({side: x})]
+    def alone(side: Expression) -> NDArray[np.float64]:
+        ends = bounds(side)
+        within = marks[(ends[0] <= marks) & (marks <= ends[1])] if ends else np.append(marks, np.nan)
+        return fitting({side: within})[side]
 
-    for values in product(*map(alone, sides)):
-        if fits(chosen := dict(zip(sides, values, strict=True))):
-            yield chosen[left], chosen[right]
+    sides = list(unknowns)
+    return fitting(dict(zip(sides, np.meshgrid(*map(alone, sides)), strict=True)))
 
 
-def _is_constant(tree: Expression) -> bool:
-    return tree.primitive.operation == Operation.CONSTANT
+def _unknowns(comparison: Expression) -> set[Expression]:
+    return {side for side in comparison.arguments if side.primitive.operation != Operation.CONSTANT}
+
+
+def _compared(comparison: Expression, values: Values) -> NDArray[np.bool_]:
+    left, right = (values.get(side, side.value) for side in comparison.arguments)
+    return np.asarray(COMPARE[comparison.primitive.operation](left, right))

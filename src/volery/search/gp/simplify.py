@@ -6,6 +6,7 @@ A condition is settled by its constants, by the bounds of its numbers, or by the
 
 import math
 from collections.abc import Iterable
+from typing import cast
 
 from volery.search.gp.deduction import CALCULATE, COMPARE, Facts, bounds, deduce, is_pure, learn, surviving
 from volery.search.gp.expression import Expression, literal
@@ -71,7 +72,7 @@ def simplify(primitives: Iterable[Primitive], tree: Expression) -> Expression:
                 return arguments[0].arguments[0], None
             return tree, None if values[0] is None else float(not values[0])
         if operation in (fold := COMPARE | CALCULATE) and None not in values:
-            return tree, float(fold[operation](*values))
+            return tree, float(fold[operation](*cast(list[float], values)))
         if operation in CALCULATE:
             return _calculated(tree)
         truth = deduce(facts, tree) if is_pure(tree) else None
