@@ -136,7 +136,7 @@ def test_a_users_bases_serve_the_whole_site(site_of):
     ("bases", "message"),
     [
         ([(-8, 0)], "2 drones need a base each"),
-        ([(-8, 0), (10, 10)], r"\(10, 10\) is too near building '0'"),
+        ([(-8, 0), (10, 10)], r"\(10, 10\) is too near '0'"),
         ([(-8, 0), (-5, 5)], "needs 5.5 m"),
         ([(-8, 0), (-8, 1)], "1 and 2 are 1.00 m apart"),
         ([(-8, 0), (-8,)], r"\[east, north\]"),
@@ -181,7 +181,8 @@ def test_generated_sites_vary_and_repeat():
         ("building_with_innerring.city.json", 2802.43, 0.99),
         ("texture4.city.json", 357.50, 0.9),
         ("ny.geojson", 3522.53, 0.75),
-        ("IfcOpenHouse_IFC4.ifc", 85.62, 0.99),
+        # The long sides, and the ends of two walls that show at the corners.
+        ("IfcOpenHouse_IFC4.ifc", 85.62 + 1.87, 0.99),
     ],
 )
 def test_public_files(name, gross, least_share):

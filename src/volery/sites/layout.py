@@ -44,7 +44,7 @@ def lay_out(
         raise too_many_cells(geometry.name, cells, fit)
 
     obstacles = index_obstacles(geometry.buildings, fit)
-    ground = Ground(geometry.buildings, fit)
+    ground = Ground(geometry.buildings, fit, geometry.no_landing)
     surveyor = Surveyor(fit, obstacles, ground, drones, ground.placed(bases, drones), round_corners)
     surveyed, fates = zip(*map(surveyor.survey, tiled), strict=True)
 

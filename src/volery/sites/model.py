@@ -134,7 +134,3 @@ class Site:
     left_out: tuple[LeftOut, ...]
     geometry: "SiteGeometry"
     """The walls and blocks that it was laid out from."""
-
-    @property
-    def estate(self) -> "SiteGeometry":
-        return self.geometry

@@ -1,14 +1,16 @@
-"""Upright blocks that together enclose a building given as faces."""
+"""Upright blocks that together enclose a building given as the faces of its outside."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 from shapely import Geometry
 
-from volery.sites.buildings.faces import Faces, Kind
-from volery.sites.buildings.model import SKIN, Block, Floats, polygons_in
+from volery.sites.buildings.faces import Faces, Kind, shrunk
+from volery.sites.buildings.layers import layers
+from volery.sites.buildings.model import NOTHING, SKIN, Block, Floats, Indices, polygons_in
 
 ROOF_STEP = 1.0
 """A sloping roof is enclosed by steps of at most this many m."""
@@ -20,12 +22,16 @@ _STEEP = 0.05  # a face whose normal rises less than this has no plan to speak o
 
 
 def enclose(faces: Faces, core: Geometry | None = None) -> list[Block]:
-    """Blocks round the faces. Over `core` (by default the footprint) they reach the ground; eaves hang."""
+    """Blocks under the roofs, down to a soffit or, over `core` (by default the footprint), to the ground.
+
+    The rest of a roof is an eave, and hangs.
+    """
     plans = faces.flattened(faces.points[:, :2])
     low, high = faces.least(faces.points[:, 2]), faces.most(faces.points[:, 2])
     fixture = faces.kinds == Kind.FIXTURE
     sheet = (np.abs(faces.normals[:, 2]) > _STEEP) & (shapely.area(plans) > 1e-4) & ~fixture
-    floor = sheet & ((faces.kinds == Kind.GROUND) | (high < low.min() + 0.1))
+    lowest = high < low.min() + 0.1
+    floor = sheet & ((faces.kinds == Kind.GROUND) | lowest)
     roofs = np.flatnonzero(sheet & ~floor)
     blocks = []
     if core is None:
@@ -36,21 +42,30 @@ def enclose(faces: Faces, core: Geometry | None = None) -> list[Block]:
     rim = shapely.buffer(core, _SLIVER, join_style="mitre")
     shapely.prepare(rim)
     jutting = sheet & ~floor & ~shapely.contains(rim, plans)
-    soffits = np.flatnonzero(jutting & (faces.kinds == Kind.OTHER) & (high - low < ROOF_STEP))
-    overhangs = _over_lower_roofs(faces, plans, roofs)
+    stacked = _Stacked.of(faces, plans, np.flatnonzero(sheet & ~lowest))
+    soffits = [
+        step
+        for face, plan in _soffits(faces, plans, jutting, core, stacked)
+        for step in _steps(plan, faces.centres[face], faces.normals[face], low[face], high[face])
+    ]
+    soffits.sort(key=lambda soffit: -soffit.bottom)
+    index = shapely.STRtree([soffit.outline for soffit in soffits])
+    overhangs = stacked.eaves()
     for roof in roofs.tolist():
         solid = core - shapely.union_all(overhangs[roof]) if roof in overhangs else core
         for step in _steps(plans[roof], faces.centres[roof], faces.normals[roof], low[roof], high[roof]):
-            if not jutting[roof] and roof not in overhangs:
-                blocks.append(Block(step.outline, -np.inf, step.top))
-                continue
-            eave = step.outline - solid
-            blocks += [Block(part, -np.inf, step.top) for part in polygons_in(step.outline & solid)]
-            blocks += [Block(part, step.bottom, step.top) for part in polygons_in(eave)]
-            # Between a roof and a soffit below it lies a storey that juts out.
-            for soffit in soffits[(low[soffits] < step.bottom) & shapely.intersects(plans[soffits], eave)]:
-                blocks += [Block(part, low[soffit], step.top) for part in polygons_in(eave & plans[soffit])]
-    return blocks + [_around(faces, face, _SLIVER) for face in np.flatnonzero(fixture)]
+            rest = step.outline
+            for number in np.sort(index.query(rest, "intersects")) if soffits else ():
+                if (soffit := soffits[number]).bottom <= step.top and not rest.is_empty:
+                    bottom = min(soffit.bottom, step.bottom)
+                    blocks += [Block(part, bottom, step.top) for part in polygons_in(rest & soffit.outline)]
+                    rest = shapely.multipolygons(polygons_in(rest - soffit.outline)) or NOTHING
+            if jutting[roof] or roof in overhangs:
+                blocks += [Block(part, step.bottom, step.top) for part in polygons_in(rest - solid)]
+                blocks += [Block(part, -np.inf, step.top) for part in polygons_in(rest & solid)]
+            elif not rest.is_empty:
+                blocks.append(Block(rest, -np.inf, step.top))
+    return blocks + (layers(faces.only(fixture)) if fixture.any() else [])
 
 
 def bare_walls(faces: Faces, normals: Floats, blocks: Sequence[Block]) -> list[Block]:
@@ -58,10 +73,9 @@ def bare_walls(faces: Faces, normals: Floats, blocks: Sequence[Block]) -> list[B
     behind = faces.centres - normals * SKIN / 2
     behind[:, 2] = (behind[:, 2] + faces.most(faces.points[:, 2])) / 2
     skin = np.isin(faces.kinds, (Kind.WALL, Kind.WINDOW)) & (faces.areas > 1e-4)
-    return [
-        _around(faces, face, 0.0, -normals[face] * SKIN)
-        for face in np.flatnonzero(skin & ~inside(blocks, behind))
-    ]
+    bare = skin & ~inside(blocks, behind)
+    low, high = faces.least(faces.points[:, 2])[bare], faces.most(faces.points[:, 2])[bare]
+    return list(map(Block, _hulls(faces, bare, -normals * SKIN), low, high))
 
 
 def inside(blocks: Sequence[Block], points: Floats) -> NDArray[np.bool_]:
@@ -75,32 +89,69 @@ def inside(blocks: Sequence[Block], points: Floats) -> NDArray[np.bool_]:
 def _walled_in(faces: Faces, roofs: NDArray[np.object_]) -> Geometry:
     """The footprint of a building with no floor: what its walls enclose under a roof, or else the roofs."""
     covered = shapely.union_all(roofs)
-    walls = np.flatnonzero(faces.kinds == Kind.WALL)
-    traces = shapely.union_all([_around(faces, wall, _SLIVER).outline for wall in walls])
+    hulls = _hulls(faces, faces.kinds == Kind.WALL, np.zeros_like(faces.normals))
+    traces = shapely.union_all(shapely.buffer(hulls, _SLIVER, cap_style="square", join_style="bevel"))
     filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(polygons_in(traces))))
-    rooms = shapely.buffer(filled, -1.5 * _SLIVER, join_style="mitre")
+    rooms = shrunk(filled, 1.5 * _SLIVER)
     return covered if rooms.is_empty else rooms if covered.is_empty else rooms & covered
 
 
-def _over_lower_roofs(faces: Faces, plans: NDArray[np.object_], roofs: NDArray[np.intp]) -> dict[int, list]:
-    """By roof, the strips of it that are eaves over another roof. A wider overlap is a storey upon a storey."""
-    inner = shapely.buffer(plans[roofs], -_SLIVER, join_style="mitre")
-    upper, lower = roofs[shapely.STRtree(inner).query(inner, "intersects")]
-    upper, lower = upper[upper != lower], lower[upper != lower]
-    strips = shapely.intersection(plans[upper], plans[lower])
-    spots = shapely.get_coordinates(shapely.point_on_surface(strips))
+class _Stacked(NamedTuple):
+    """Each pair of faces of which one lies over the other, with their common plan and the height between them."""
 
-    def height(face: NDArray[np.intp]) -> Floats:
-        centres, normals = faces.centres[face], faces.normals[face]
-        return centres[:, 2] - ((spots - centres[:, :2]) * normals[:, :2]).sum(axis=1) / normals[:, 2]
+    upper: Indices
+    lower: Indices
+    overlap: NDArray[np.object_]
+    gap: Floats
 
-    eaves = (height(upper) > height(lower) + _THICKEST_ROOF) & shapely.is_empty(
-        shapely.buffer(strips, -WIDEST_EAVE / 2)
-    )
-    overhangs: dict[int, list] = {}
-    for roof, strip in zip(upper[eaves].tolist(), strips[eaves], strict=True):
-        overhangs.setdefault(roof, []).extend(polygons_in(strip))
-    return overhangs
+    @classmethod
+    def of(cls, faces: Faces, plans: NDArray[np.object_], among: Indices) -> "_Stacked":
+        inner = shapely.buffer(plans[among], -_SLIVER, join_style="mitre")
+        upper, lower = among[shapely.STRtree(inner).query(inner, "intersects")]
+        upper, lower = upper[upper < lower], lower[upper < lower]
+        overlap = shapely.intersection(plans[upper], plans[lower])
+        spots = shapely.get_coordinates(shapely.point_on_surface(overlap))
+
+        def height(face: Indices) -> Floats:
+            centres, normals = faces.centres[face], faces.normals[face]
+            return centres[:, 2] - ((spots - centres[:, :2]) * normals[:, :2]).sum(axis=1) / normals[:, 2]
+
+        gap = height(upper) - height(lower)
+        return cls(np.where(gap > 0, upper, lower), np.where(gap > 0, lower, upper), overlap, np.abs(gap))
+
+    def eaves(self) -> dict[int, list]:
+        """By roof, the strips of it that are eaves over another roof. A wider overlap is a storey upon a storey."""
+        narrow = (self.gap > _THICKEST_ROOF) & shapely.is_empty(
+            shapely.buffer(self.overlap, -WIDEST_EAVE / 2)
+        )
+        strips: dict[int, list] = {}
+        for roof, strip in zip(self.upper[narrow].tolist(), self.overlap[narrow], strict=True):
+            strips.setdefault(roof, []).extend(polygons_in(strip))
+        return strips
+
+
+def _soffits(
+    faces: Faces,
+    plans: NDArray[np.object_],
+    jutting: NDArray[np.bool_],
+    core: Geometry,
+    stacked: _Stacked,
+) -> Iterator[tuple[int, Geometry]]:
+    """The undersides of storeys, each with the plan over which it has air beneath it.
+
+    That is beyond the footprint, or over a lower roof. Anywhere else the building is taken to be solid.
+    """
+    rise = faces.normals[:, 2]
+    # The volume is negative if all faces are wound inwards.
+    volume = (rise * faces.areas) @ (faces.centres[:, 2] - faces.points[:, 2].min())
+    downward = (rise * volume < 0) | (faces.kinds == Kind.SOFFIT)
+    covered = np.bincount(stacked.lower[stacked.gap > _SLIVER], minlength=len(rise)) > 0
+    over_roof = downward[stacked.upper] & ~downward[stacked.lower] & (stacked.gap > _THICKEST_ROOF)
+    for face in np.flatnonzero(covered & (downward | (jutting & (faces.kinds == Kind.OTHER)))):
+        beyond = plans[face] - core if jutting[face] else NOTHING
+        parts = polygons_in(np.append(stacked.overlap[over_roof & (stacked.upper == face)], beyond))
+        if len(parts):
+            yield face, shapely.union_all(parts)
 
 
 def _steps(plan: Geometry, centre: Floats, normal: Floats, low: float, high: float) -> list[Block]:
@@ -122,10 +173,12 @@ def _steps(plan: Geometry, centre: Floats, normal: Floats, low: float, high: flo
     return [Block(part, heights[n], heights[n + 1]) for n in range(count) for part in polygons_in(pieces[n])]
 
 
-def _around(faces: Faces, face: np.intp, margin: float, depth: Floats | None = None) -> Block:
-    corners = faces.points[slice(*np.searchsorted(faces.face_of_point, (face, face + 1)))]
-    if depth is not None:
-        corners = np.vstack([corners, corners + depth])
-    hull = shapely.convex_hull(shapely.multipoints(corners[:, :2]))
-    outline = shapely.buffer(hull, margin, cap_style="square", join_style="bevel") if margin else hull
-    return Block(outline, corners[:, 2].min(), corners[:, 2].max())
+def _hulls(faces: Faces, chosen: NDArray[np.bool_], depths: Floats) -> NDArray[np.object_]:
+    """The plans of the chosen faces, each made as thick as its vector in `depths`."""
+    if not chosen.any():
+        return np.empty(0, object)
+    kept = faces.only(chosen)
+    corners = np.hstack([kept.points[:, :2], (kept.points + depths[chosen][kept.face_of_point])[:, :2]])
+    return shapely.convex_hull(
+        shapely.linestrings(corners.reshape(-1, 2), indices=kept.face_of_point.repeat(2))
+    )

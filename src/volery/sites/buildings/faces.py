@@ -22,9 +22,11 @@ class Kind(IntEnum):
     GROUND = 3
     ROOF = 4
     OTHER = 5
-    """Any other part of the building's skin that is not cleaned: a door, a soffit."""
+    """Any other part of the building's skin that is not cleaned, such as a door."""
     FIXTURE = 6
     """Something on the building that is only in the way: a chimney, a balcony."""
+    SOFFIT = 7
+    """The underside of something that has air beneath it."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,29 @@ class Faces:
             np.repeat(np.arange(len(rings)), [len(ring) for ring in rings]),
             np.repeat(np.arange(len(surfaces)), [len(face) for face, _ in surfaces]),
             np.array([kind for _, kind in surfaces], np.intp),
+        )
+
+    @classmethod
+    def of_triangles(cls, triangles: Floats, kinds: Kind | NDArray[np.intp] = Kind.FIXTURE) -> "Faces":
+        """From (n, 3 corners, 3)."""
+        numbers = np.arange(len(triangles))
+        return cls(triangles.reshape(-1, 3), numbers.repeat(3), numbers, np.zeros_like(numbers) + kinds)
+
+    def __add__(self, other: "Faces") -> "Faces":
+        return Faces(
+            np.concatenate([self.points, other.points]),
+            np.concatenate([self.ring_of_point, other.ring_of_point + len(self.face_of_ring)]),
+            np.concatenate([self.face_of_ring, other.face_of_ring + len(self.labels)]),
+            np.concatenate([self.labels, other.labels]),
+        )
+
+    def only(self, kept: NDArray[np.bool_]) -> "Faces":
+        rings, points = kept[self.face_of_ring], kept[self.face_of_point]
+        return Faces(
+            self.points[points],
+            (rings.cumsum() - 1)[self.ring_of_point[points]],
+            (kept.cumsum() - 1)[self.face_of_ring[rings]],
+            self.labels[kept],
         )
 
     @cached_property
@@ -89,6 +114,19 @@ class Faces:
         guessed = np.where(np.abs(self.normals[:, 2]) < UPRIGHT, Kind.WALL, Kind.OTHER)
         return np.where(self.labels == Kind.UNLABELLED, guessed, self.labels)
 
+    @cached_property
+    def edges(self) -> Floats:
+        """(2, points, 3): each point, and the next in its ring."""
+        following = np.arange(1, len(self.points) + 1)
+        starts = np.searchsorted(self.ring_of_point, np.arange(len(self.face_of_ring)))
+        following[starts - 1] = np.roll(starts, 1)
+        return np.array([self.points, self.points[following]])
+
+    @cached_property
+    def plan(self) -> shapely.Geometry:
+        """All the faces, seen from above."""
+        return shapely.union_all(self.flattened(self.points[:, :2]))
+
     def flattened(self, flat_points: Floats) -> NDArray[np.object_]:
         """Each face as a valid plane shape, given every point's two coordinates."""
         rings = shapely.linearrings(flat_points, indices=self.ring_of_point)
@@ -96,3 +134,11 @@ class Faces:
         broken = ~shapely.is_valid(shapes)
         shapes[broken] = shapely.make_valid(shapes[broken], method="structure", keep_collapsed=False)
         return shapes
+
+
+def shrunk(shape: shapely.Geometry, distance: float) -> shapely.Geometry:
+    """A negative buffer with sharp corners. GEOS's own may lose a whole polygon that has small spikes."""
+    inner = shapely.buffer(shape, -distance, join_style="mitre")
+    if inner.area >= shape.area - 2 * distance * shape.length:
+        return inner
+    return shape - shapely.buffer(shape.boundary, distance, join_style="mitre")

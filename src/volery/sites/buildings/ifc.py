@@ -1,47 +1,38 @@
-"""The outer walls of an IFC model, and whatever else of it is in the way.
-
-Few models say truly which walls are external, so the outside is found from the shapes: at each height,
-the walls and what fills their openings enclose the inside.
-"""
+"""An IFC model: its buildings' elements, whatever else is in the way, and its place on the map."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import shapely
-from shapely import Geometry
 
-from volery.sites.buildings.blocks import inside
-from volery.sites.buildings.faces import UPRIGHT, Faces, Kind
-from volery.sites.buildings.model import Block, Contents, Floats, polygons_in, some
-from volery.sites.buildings.shell import Shell
+from volery.sites.buildings.coordinates import reference_system
+from volery.sites.buildings.envelope import Element, Role, envelope
+from volery.sites.buildings.model import Contents, Floats, some
+from volery.sites.buildings.shell import Mesh
 from volery.support.errors import InputError, missing_extra
 
-CRACK = 0.25
-"""A gap of up to this many m between walls lets no outside in."""
-_PROBE = 0.2  # m in front of a face, where it is judged to look in or out
-_ROLES = {
+_ROLES: dict[str, Role] = {
     "IfcWall": "wall",
+    "IfcDoor": "filling",
+    "IfcColumn": "filling",
     "IfcWindow": "glass",
     "IfcCurtainWall": "glass",
-    "IfcRoof": "roof",
-    "IfcSlab": "roof",
+    "IfcRoof": "slab",
+    "IfcSlab": "slab",
+    "IfcCovering": "covering",
 }
-_CLOSING = ("IfcWall", "IfcWindow", "IfcCurtainWall", "IfcDoor", "IfcColumn")
-
-
-@dataclass(frozen=True)
-class _Element:
-    role: str
-    closes: bool
-    triangles: Floats
-    """(n, 3 corners, 3)."""
-    normals: Floats
-    block: Block
+_BUILT = ("IfcBuildingElement", "IfcBuiltElement", "IfcBuildingElementPart")  # IFC 4.3 renamed the first
+_NEVER_IN_THE_WAY = (
+    "IfcFeatureElement",
+    "IfcVirtualElement",
+    "IfcFurnishingElement",
+    "IfcReinforcingElement",
+    "IfcFastener",
+    "IfcMechanicalFastener",
+)
+_FURTHEST_ON_A_MAP = 1e8
 
 
 def read_ifc(path: Path) -> Contents:
@@ -55,7 +46,7 @@ def read_ifc(path: Path) -> Contents:
         raise InputError("not a whole IFC file: it lacks its last line, END-ISO-10303-21")
     try:
         model = ifcopenshell.file.from_string(text)
-        products = [each for each in model.by_type("IfcElement") if each.Representation and _is_built(each)]
+        products = [each for each in model.by_type("IfcElement") if each.Representation and _matters(each)]
     except (ifcopenshell.Error, RuntimeError) as error:
         raise InputError(f"not a readable IFC file: {error}") from None
 
@@ -78,25 +69,26 @@ def read_ifc(path: Path) -> Contents:
     if len(buildings) == 1:
         elements[buildings[0]] += elements.pop(None, [])
 
-    contents = Contents([])
+    contents = _georeferenced(model)
     for building in [*buildings, *([None] if None in elements else [])]:
         names = (
             tuple(filter(None, (building.Name, building.GlobalId))) if building else ("outside any building",)
         )
-        if shell := _shell(names, elements[building], _ground_floor(model, building)):
-            contents.bodies.append(shell)
+        if body := envelope(names, elements[building], _ground_floor(model, building)):
+            contents.bodies.append(body)
         else:
-            contents.notes.append(f"left out, having no outer walls: {names[0]!r}")
+            contents.obstacles += [Mesh(names, element.faces) for element in elements[building]]
+            contents.notes.append(f"not cleaned, having no outer walls: {names[0]!r}")
     return contents
 
 
-def _is_built(product: Any) -> bool:
-    # IFC 4.3 renamed the class.
-    return (
-        product.is_a("IfcBuildingElement")
-        or product.is_a("IfcBuiltElement")
-        or product.is_a("IfcBuildingElementPart")
-    )
+def _matters(product: Any) -> bool:
+    """Whether it may be a part of the outside or in the way there. Making shapes takes most of the time."""
+    if any(map(product.is_a, _BUILT)):
+        return True
+    if any(map(product.is_a, _NEVER_IN_THE_WAY)) or getattr(product, "PredefinedType", None) == "TERRAIN":
+        return False
+    return not any(each.is_a("IfcSpace") for each in _ancestry(product))
 
 
 def _meshes(model: Any, products: list[Any]) -> Iterator[tuple[Any, Floats]]:
@@ -126,125 +118,74 @@ def _ancestry(product: Any) -> Iterator[Any]:
         product = get_aggregate(product) or (get_container(product) if product.is_a("IfcElement") else None)
 
 
-def _ground_floor(model: Any, building: Any) -> float:
-    """The height in m from which a building's storeys are counted."""
+def _element(line: list[Any], triangles: Floats) -> Element:
+    """`line` is the product's ancestry."""
+    role: Role = next((role for each in line for kind, role in _ROLES.items() if each.is_a(kind)), "other")
+    if role == "covering" and line[0].is_a("IfcCovering") and line[0].PredefinedType == "CLADDING":
+        role = "wall"
+    if line[0].is_a("IfcMember"):
+        role = "filling" if role in ("glass", "wall") else "other"
+    return Element(role, triangles, next((each.id() for each in line if each.is_a("IfcCurtainWall")), None))
+
+
+def _ground_floor(model: Any, building: Any) -> list[float]:
+    """Heights in m at which the ground may be, the likeliest first: a storey at elevation 0, the building's zero."""
+    from ifcopenshell.util.element import get_parts
     from ifcopenshell.util.placement import get_local_placement
     from ifcopenshell.util.unit import calculate_unit_scale
 
-    if building is None or building.ObjectPlacement is None:
-        return 0.0
-    return float(get_local_placement(building.ObjectPlacement)[2, 3] * calculate_unit_scale(model))
-
-
-def _element(line: list[Any], triangles: Floats) -> _Element:
-    role = next((role for each in line for kind, role in _ROLES.items() if each.is_a(kind)), "other")
-    closes = any(each.is_a(kind) for each in line for kind in _CLOSING)
-    if role == "glass" and line[0].is_a("IfcMember"):
-        role = "other"
-    normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
-    normals /= np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
-    shadows = polygons_in(shapely.polygons(triangles[..., :2])) if role in ("wall", "roof") else ()
-    if len(shadows):
-        plan = shapely.union_all(shadows)
-    else:
-        plan = shapely.buffer(
-            shapely.multipoints(triangles[..., :2].reshape(-1, 2)).convex_hull, 0.005, quad_segs=1
-        )
-    return _Element(
-        role, closes, triangles, normals, Block(plan, triangles[..., 2].min(), triangles[..., 2].max())
-    )
-
-
-def _shell(names: tuple[str, ...], elements: list[_Element], ground_floor: float) -> Shell | None:
-    skin = [element for element in elements if element.role in ("wall", "glass")]
-    if not skin:
-        return None
-    interior = _interior(elements)
-    sides = [_sides(element) for element in skin]
-    triangles = np.concatenate([element.triangles[side] for element, side in zip(skin, sides, strict=True)])
-    normals = np.concatenate([element.normals[side] for element, side in zip(skin, sides, strict=True)])
-    glazed = np.repeat([element.role == "glass" for element in skin], [side.sum() for side in sides])
-    # A pane lies deep in its wall, so what counts for it is the air beyond the wall.
-    probes = triangles.mean(axis=1) + normals * np.where(glazed, 2.5, 1)[:, None] * _PROBE
-    outer = ~inside(interior, probes)
-    for roof in filter(_is_pitched, elements):
-        outer &= ~_in_attic(roof, interior, probes)
-    if not outer.any():
-        return None
-    surfaces = [
-        ([face], Kind.WINDOW if pane else Kind.WALL)
-        for face, pane in zip(triangles[outer], glazed[outer], strict=True)
+    if building is None:
+        return [0.0]
+    storeys = [each for each in get_parts(building) if each.is_a("IfcBuildingStorey") and each.Elevation == 0]
+    return [
+        float(get_local_placement(each.ObjectPlacement)[2, 3] * calculate_unit_scale(model))
+        for each in [*(storey for storey in storeys if storey.ObjectPlacement), building]
     ]
 
-    blocks = list(interior)
-    for element in elements:
-        if _is_pitched(element):
-            surfaces += [
-                ([face], Kind.ROOF) for face in element.triangles[np.abs(element.normals[:, 2]) > UPRIGHT]
-            ]
-        elif not _within(element.block, interior):
-            blocks.append(element.block)
-    faces = Faces.of(surfaces)
-    foot, top = triangles[outer, :, 2].min(), triangles[outer, :, 2].max()
-    ground = ground_floor if foot < ground_floor < top else foot
-    return Shell(names, faces, basement=float(ground - faces.points[:, 2].min()), interior=blocks)
+
+def _georeferenced(model: Any) -> Contents:
+    """No bodies yet, but the model's place on the map, or else only its true north."""
+    from ifcopenshell.util import geolocation, unit
+
+    contents, placement = Contents([]), np.eye(4)
+    if not model.by_type("IfcProject"):
+        return contents
+    scale = 1.0
+    if conversion := geolocation.get_helmert_transformation_parameters(model):
+        east, north = conversion.xaa, conversion.xao
+        target = geolocation.get_crs(model) or {}
+        metres = 1.0
+        try:
+            crs = reference_system(str(target.get("Name")))
+            if crs.is_projected:
+                contents.crs, metres = target["Name"], crs.axis_info[0].unit_conversion_factor
+        except InputError:
+            contents.notes.append(
+                f"unknown CRS {target.get('Name')!r}, so its grid north is taken as true north"
+            )
+        # The conversion's own scale is not used: exporters disagree on whether it takes in the model's unit.
+        offset, scale = np.array([conversion.e, conversion.n, conversion.h], float), 1 / metres
+        if hasattr(map_unit := target.get("MapUnit"), "is_a"):
+            offset *= _in_metres(map_unit) / metres
+        elif np.abs(offset).max() > _FURTHEST_ON_A_MAP:
+            offset *= unit.calculate_unit_scale(model) / metres
+        placement[:3, 3] = offset
+    else:
+        contexts = model.by_type("IfcGeometricRepresentationContext", include_subtypes=False)
+        ratios = [each.TrueNorth.DirectionRatios for each in contexts if each.TrueNorth]
+        if not ratios or not any(ratios[0][:2]):
+            return contents
+        east, north = ratios[0][1], ratios[0][0]
+    placement[:2, :2] = np.array([[east, -north], [north, east]]) / np.hypot(east, north)
+    placement[:3, :3] *= scale
+    contents.placement = placement
+    return contents
 
 
-def _is_pitched(element: _Element) -> bool:
-    rise = np.abs(element.normals[:, 2])
-    return element.role == "roof" and bool(((rise > UPRIGHT) & (rise < 0.999)).any())
+def _in_metres(length_unit: Any) -> float:
+    from ifcopenshell.util.unit import get_prefix_multiplier
 
-
-def _in_attic(roof: _Element, interior: list[Block], points: Floats) -> np.ndarray:
-    """Which points lie under a pitched roof, and over the storey that it stands on."""
-    upper = roof.normals[:, 2] > UPRIGHT
-    triangles, normals = roof.triangles[upper], roof.normals[upper]
-    shadows = shapely.STRtree(shapely.polygons(triangles[..., :2]))
-    point, face = shadows.query(shapely.points(points[:, :2]), "intersects")
-    under = np.isin(
-        np.arange(len(points)), point[((points[point] - triangles[face, 0]) * normals[face]).sum(axis=1) < 0]
-    )
-    storey = np.column_stack([points[:, :2], np.full(len(points), roof.block.bottom - _PROBE)])
-    return under & (points[:, 2] > storey[:, 2]) & inside(interior, storey)
-
-
-def _within(block: Block, interior: list[Block]) -> bool:
-    return any(
-        room.bottom <= block.bottom and block.top <= room.top and room.outline.covers(block.outline)
-        for room in interior
-    )
-
-
-def _sides(element: _Element) -> np.ndarray:
-    """Which triangles make the two sides of a wall or pane, not its ends or the reveals of its openings."""
-    plan = element.block.outline
-    thickness = 2 * plan.area / plan.length
-    middles, normals = element.triangles.mean(axis=1)[:, :2], element.normals[:, :2]
-    upright = np.abs(element.normals[:, 2]) < UPRIGHT
-    ahead, behind = (shapely.contains_xy(plan, middles + reach * thickness * normals) for reach in (1.5, -2))
-    return upright & np.any(normals, axis=1) & ~ahead & ~behind
-
-
-def _interior(elements: list[_Element]) -> list[Block]:
-    """What the walls enclose, storey by storey. An enclosure is a courtyard if the roofs leave it open."""
-    closing = [element.block for element in elements if element.closes]
-    roofs = [element.block for element in elements if element.role == "roof"]
-    walls = [element.block for element in elements if element.role == "wall"] or closing
-    levels = np.unique(np.round([(wall.bottom, wall.top) for wall in walls], 3))
-    blocks: list[Block] = []
-    for bottom, top in pairwise(levels):
-        middle = (bottom + top) / 2
-        traces = [block.outline for block in closing if block.bottom < middle < block.top]
-        grown = shapely.union_all(shapely.buffer(traces, CRACK / 2, join_style="mitre"))
-        above = shapely.union_all([roof.outline for roof in roofs if roof.top > middle])
-        filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(polygons_in(grown))))
-        holes = polygons_in(filled - grown)
-        rooms = [hole for hole in holes if above.is_empty or (hole & above).area > hole.area / 2]
-        plan: Geometry = shapely.buffer(
-            shapely.union_all([grown, *rooms]), -CRACK / 2 + 1e-6, join_style="mitre"
-        )
-        if blocks and blocks[-1].top == bottom and (plan ^ blocks[-1].outline).area < 1e-6:
-            blocks[-1] = Block(plan, blocks[-1].bottom, top)
-        elif not plan.is_empty:
-            blocks.append(Block(plan, bottom if blocks else -np.inf, top))
-    return blocks
+    if length_unit.is_a("IfcConversionBasedUnit"):
+        factor = length_unit.ConversionFactor
+        return factor.ValueComponent.wrappedValue * _in_metres(factor.UnitComponent)
+    return get_prefix_multiplier(getattr(length_unit, "Prefix", None))

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from volery.sites.buildings.faces import UPRIGHT, Faces, Kind
+from volery.sites.buildings.faces import UPRIGHT, Faces, Kind, shrunk
 from volery.sites.buildings.model import NOTHING, Floats, Wall, polygons_in, wall_axes, wall_bounds
 
 PARALLEL = np.cos(np.radians(3))
@@ -83,7 +83,7 @@ def _pieces(opaque: NDArray[np.object_], panes: NDArray[np.object_]) -> list[tup
     if len(opaque) == 1 and not len(panes):
         return [(piece, NOTHING) for piece in polygons_in(opaque)]
     whole = shapely.union_all(shapely.buffer(np.concatenate([opaque, panes]), _SEAM, join_style="mitre"))
-    pieces = polygons_in(shapely.buffer(whole, -_SEAM, join_style="mitre"))
+    pieces = polygons_in(shrunk(whole, _SEAM))
     if not len(panes):
         return [(piece, NOTHING) for piece in pieces]
     glass, solid = shapely.union_all(panes), shapely.union_all(opaque)
