@@ -147,6 +147,3 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """Names for a message, cut short where there are many."""
     listed = ", ".join(map(repr, names[:most]))
     return listed if len(names) <= most else f"{listed} and {len(names) - most:,} more"
-
-
-Body = SiteBody

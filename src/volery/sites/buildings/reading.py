@@ -103,9 +103,6 @@ def read_buildings(
     return SiteGeometry(str(path), buildings + obstacles, origin, contents.notes, no_landing, frame.file_axes)
 
 
-read_estate = read_buildings
-
-
 def _contents(source: Path | dict[str, Any] | str, settings: FileSettings) -> Contents:
     if isinstance(source, str):
         if not (documents := _json_objects(source)):
