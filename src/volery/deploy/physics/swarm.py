@@ -37,7 +37,7 @@ def in_physics(task: SwarmTask, backend: Backend) -> SwarmTask:
     if not isinstance(task, Vehicle):
         raise InputError(f"--simulator: needs a task that inherits from Vehicle, and {task.name!r} does not")
     check_lag(task.lag)
-    return task.model_copy(update={"dynamics": "rigid-body"}).with_motion(_Motion(backend))
+    return task.model_copy(update=task.in_outside_simulators).with_motion(_Motion(backend))
 
 
 class _Motion:
