@@ -129,9 +129,11 @@ def test_it_plays_pauses_and_stops_at_the_end(visit, follow):
 
 def test_the_mouse_scrubs_on_the_bar_and_on_the_curves(visit, follow):
     page = visit(follow[0])
-    for target in (".scrub", ".curves canvas"):
+    # A chart's axis has its labels on the left, so its middle lies to the right of the canvas's.
+    for target, aside in ((".scrub", 0), (".curves canvas", 16)):
         scrub(page, 0)
-        page.locator(target).first.click()
+        box = page.locator(target).first.bounding_box()
+        page.locator(target).first.click(position={"x": box["width"] / 2 + aside, "y": box["height"] / 2})
         settle(page)
         assert clock(page) == pytest.approx(15, abs=1)
 
@@ -153,7 +155,8 @@ def test_drones_on_a_site_are_drawn_by_one_camera_that_turns(visit, facade):
         assert camera[2, 1] < 0
         for place, spot in zip(places, spots, strict=True):
             misses = np.linalg.norm((place @ camera[:3] + camera[3])[:, None] - spot, axis=2).min(axis=1)
-            assert misses.max() / scale < 0.05
+            # Straight lines between frames 0.25 s apart miss by a * dt**2 / 8, and a is up to 8.3 m/s2.
+            assert misses.max() / scale < 0.065
         page.mouse.move(500, 300)
         page.mouse.down()
         page.mouse.move(650, 320)

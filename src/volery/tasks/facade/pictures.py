@@ -38,7 +38,9 @@ class FacadeIllustrator(Illustrator[Facade]):
         if trace is None:
             out = replay.journal[replay.journal["state"] == State.OUT]
             out = out[np.unique(out["drone"], return_index=True)[1]]
-            outs = zip(out["drone"], out["start"], out["empty_at"] <= out["start"], strict=True)
+            outs: Iterator[tuple[Any, Any, Any]] = zip(
+                out["drone"], out["start"], out["empty_at"] <= out["start"], strict=True
+            )
             end, left = replay.seconds, replay.dirt_left(np.array([0, replay.seconds]))
             events, why = [*self._moves(replay), *self._contacts(replay)], replay.cut and f" ({replay.cut})"
         else:
