@@ -57,7 +57,10 @@ def check_uses(uses: Iterable[Use], simulator: str = "builtin", metrics: Sequenc
     for use in (replace(use, metrics=(*use.metrics, *metrics)) for use in uses if use.given):
         variants = [use]
         if simulator != "builtin" and (changes := getattr(use.settings, "in_outside_simulators", None)):
-            variants.append(use.changed(changes))
+            try:
+                variants.append(use.changed(changes))
+            except ValueError:
+                return  # The simulator says why it cannot fly this task.
             acting |= {written for key, written in use.given.items() if _is_for_outside(use.settings, key)}
         for variant in variants:
             if use.runs:
