@@ -19,7 +19,7 @@ from pathlib import Path
 
 import numpy as np
 
-from volery.compiler.agent import ProgramBuilder
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.graph import reachable
 from volery.compiler.kernel import Simulation
 from volery.compiler.pruning import hoisted, pruned

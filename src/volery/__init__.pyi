@@ -30,6 +30,7 @@ from .models.vehicles import Vehicle as Vehicle
 from .policies.networks import Network as Network
 from .search.base import Search as Search
 from .search.vectors import VectorSpace as VectorSpace
+from .simulation.roles import Role as Role
 from .simulation.swarm import SwarmTask as SwarmTask
 from .simulation.tallies import Measure as Measure
 from .simulation.tallies import Tally as Tally

@@ -34,8 +34,8 @@ static std::function<void()> body;
 static bool ended[32];
 static char stacks[32][1 << 20];
 extern "C" void launch(int blocks, int size, float* state, float4* genes, float* given, float* table,
-                       float* output, long long episodes, long long first, int count, int scenarios) {
-  body = [&] { fly(state, genes, given, table, output, episodes, first, count, scenarios); };
+                       float* output, long long episodes, long long first, int count, int scenarios, long long width) {
+  body = [&] { fly(state, genes, given, table, output, episodes, first, count, scenarios, width); };
   for (int warp = blocks * size / 32 - 1; warp >= 0; warp--) {
     for (int n = 0; n < 32; n++) {
       getcontext(&threads[n]);
@@ -65,7 +65,10 @@ class HostCupy:
             deviceSynchronize=lambda: None,
             memGetInfo=lambda: (self.free_bytes, 2**30),
         )
-        self.cuda = SimpleNamespace(runtime=runtime, Device=lambda: SimpleNamespace(compute_capability="90"))
+        self.cuda = SimpleNamespace(
+            runtime=runtime,
+            Device=lambda: SimpleNamespace(compute_capability="90"),
+        )
         self._built = {}
 
     def get_default_memory_pool(self):

@@ -1,8 +1,6 @@
 """The CUDA kernel gives the CPU's bits. NVRTC compiles it; without a GPU, the same source runs on the host."""
 
-import importlib.util
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,43 +10,14 @@ import numpy as np
 import pytest
 
 import volery
-from tests.compiler.host_cupy import HostCupy
-from volery.compiler import cuda, lowering
-from volery.compiler.agent import ProgramBuilder
+from volery.compiler import lowering
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.engine.compute import Compute
 
-if not os.environ.get("CI") and not (importlib.util.find_spec("cupy") and shutil.which("g++")):
-    pytest.skip('needs the extra "cuda" and g++', allow_module_level=True)
+pytestmark = pytest.mark.usefixtures("needs_cuda")
 
 FORMATION = Path(__file__).parents[2] / "examples" / "formation.toml"
-HAS_GPU = (
-    bool(shutil.which("nvidia-smi")) and not subprocess.run("nvidia-smi", capture_output=True).returncode
-)
-
-
-@pytest.fixture
-def host(monkeypatch, tmp_path):
-    stand_in, by_nvrtc = HostCupy(tmp_path), cuda.compiled
-
-    def by_both(source, capability):
-        machine_code = by_nvrtc(source, capability)
-        assert machine_code.startswith(b"\x7fELF")
-        stand_in.build(source, machine_code)
-        return machine_code
-
-    monkeypatch.setattr(cuda, "compiled", by_both)
-    monkeypatch.setitem(sys.modules, "cupy", stand_in)
-    cuda._loaded.cache_clear()
-    yield stand_in
-    cuda._loaded.cache_clear()
-
-
-@pytest.fixture
-def gpu(request):
-    """The real one, where there is one."""
-    if not HAS_GPU:
-        request.getfixturevalue("host")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +34,7 @@ def test_scores_are_the_cpus(gpu, experiment, settings):
     if "rate" in on_cpu.space.parts:
         genomes[:, list(on_cpu.space.choices)] = np.arange(23)[:, None]
     expected = on_cpu.score(genomes, trials=5)
-    assert len(np.unique(next(iter(expected.values())))) > 50
+    assert len(np.unique(expected[next(iter(on_cpu.task.metrics()))])) > 50
     # Many genomes share their scenarios' noise, and a few draw their own.
     for count in (23, 3):
         for name, values in on_gpu.score(genomes[:count], trials=5).items():

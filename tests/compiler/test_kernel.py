@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from volery.compiler.agent import ProgramBuilder
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.noise import host_uniform
 from volery.compiler.onboard import Onboard

@@ -6,7 +6,7 @@ import pytest
 from scipy import special
 
 from volery.compiler import lowering
-from volery.compiler.agent import ProgramBuilder
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.engine.compute import Compute
 from volery.support.errors import InputError

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from volery.compiler.agent import ProgramBuilder
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.stepper import Stepper
 from volery.engine.compute import Compute

@@ -71,7 +71,7 @@ def edited(tmp_path, monkeypatch):
         ("seen, 2)", "seen, 3)", "def control", "holds 2 numbers, but is given 3"),
         ("cost(error)", "error", "def judge", r"wrapped in reward\(\)"),
         ("cost(error)", "cost(me.position)", "def judge", "one number, not 2"),
-        ('"max", "lower"', '"last", "lower"', "def judge", '"mean", "min" or "max"'),
+        ('"max", "lower"', '"first", "lower"', "def judge", '"last", "min" or "max"'),
     ],
 )
 def test_a_mistake_is_told_by_its_line(edited, old, new, blamed, message):
@@ -186,7 +186,12 @@ def test_a_mishap_counts_once_however_large(edited):
 
 def test_a_file_needs_no_ending_to_be_kept_with_its_run(edited, tmp_path):
     edited("formation", "noise: float", "goal: Path | None = None\n    noise: float")
-    Path("formation.py").write_text("from pathlib import Path\n" + Path("formation.py").read_text())
+    source = (
+        Path("formation.py")
+        .read_text()
+        .replace("me.number = me.index", "me.number, me.goal = me.index, len(self.goal.read_text())")
+    )
+    Path("formation.py").write_text("from pathlib import Path\n" + source)
     Path("goal").write_text("north")
     brief = {"search.generations": 1, "task.duration": 0.1, "task.goal": "goal"}
     volery.evolve("formation.toml", "run", settings=brief, **QUIET)

@@ -1,44 +1,66 @@
-"""Builds a program by running plain Python once, on an agent whose state is CasADi symbols."""
+"""One agent's view while its equations are traced: its fields, as CasADi symbols, and all else that it can read."""
 
 import math
-from collections.abc import Callable, Collection, Iterable
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from types import SimpleNamespace
+from typing import Any, Literal
 
 import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler import noise
-from volery.compiler.graph import Node, substituted
-from volery.compiler.lowering import lower
+from volery.compiler.arrays import Calls
+from volery.compiler.graph import MOST_ROWS, Node
+from volery.compiler.lowering import Lowering
 from volery.compiler.program import (
-    Ahead,
+    ENDED,
     Cell,
     Counter,
     Delayed,
     Draw,
     Gene,
     Given,
-    Nearest,
-    Neighbour,
+    GivenLength,
+    GivenTable,
     Noise,
     Own,
-    Phase,
     Program,
+    Scheduled,
     Source,
-    SquaredGap,
-    SquaredPathDistance,
-    Tabled,
-    cells_heard,
-    heard_from,
 )
-from volery.compiler.pruning import sources
-from volery.compiler.symbols import column, delay_steps
+from volery.compiler.relations import Ahead, Closest, Neighbour, OfEach, SquaredGap, SquaredPathDistance
+from volery.compiler.row_table import RowTable
+from volery.compiler.symbols import column, delay_steps, split
 from volery.support.errors import InputError, suggestion
 
-T = TypeVar("T")
-Reduction = Literal["mean", "min", "max"]
-_NEUTRAL = {"mean": 0.0, "min": math.inf, "max": -math.inf}
+Reduction = Literal["mean", "min", "max", "sum", "last"]
+_NEUTRAL = {"min": math.inf, "max": -math.inf}
+_ALSO_FIELD_NAMES = frozenset(("others", "table"))
+"""Methods with such common names that a task's own field goes before them."""
+
+
+@dataclass
+class Tracing:
+    """What the agents of all a program's phases share."""
+
+    program: Program
+    roles: Mapping[str, range]
+    calls: Calls = field(default_factory=Calls)
+    read: set[str] = field(default_factory=set)
+    """The fields that any equation reads."""
+    recalled: set[str] = field(default_factory=set)
+    """Those of them that are read as an earlier phase left them."""
+    _streams: dict[int, tuple[str, str, int]] = field(default_factory=dict)
+
+    def draw(self, distribution: Literal["uniform", "normal"], name: str, pair: int) -> Draw:
+        stream, asker = noise.stream(name, pair), (distribution, name, pair)
+        if (owner := self._streams.setdefault(stream, asker)) != asker:
+            raise InputError(
+                f"the {distribution} noise {name!r} would repeat the {owner[0]} noise {owner[1]!r}; rename one"
+            )
+        return Draw(distribution, stream)
 
 
 class _Whole(ca.SX):
@@ -48,7 +70,7 @@ class _Whole(ca.SX):
         raise InputError("a field is set whole, as in me.position = ca.vertcat(x, me.position[1])")
 
 
-class Heard:
+class NeighbourView:
     """Another agent: its fields, as they were when the phase began."""
 
     def __init__(self, read: Callable[[str], ca.SX]) -> None:
@@ -61,20 +83,26 @@ class Heard:
 class Agent:
     """One agent in one phase. Assigning to an attribute makes or changes a field: a column of numbers."""
 
-    def __init__(self, builder: "ProgramBuilder", frozen: Collection[str] = ()) -> None:
-        self._builder, self._program, self._frozen = builder, builder.program, frozen
+    def __init__(self, tracing: Tracing, agents: range, frozen: Collection[str] = ()) -> None:
+        self._tracing, self._program, self._agents, self._frozen = tracing, tracing.program, agents, frozen
         self._symbols: dict[Source, ca.SX] = {}
         self._assigned: dict[str, ca.SX] = {}
         self._pushed: dict[Delayed, ca.SX] = {}
         self._tallied: dict[Cell, tuple[Reduction, ca.SX]] = {}
 
+    def __getattribute__(self, name: str) -> Any:
+        if name in _ALSO_FIELD_NAMES and name in self._program.sizes:
+            return self.__getattr__(name)
+        return super().__getattribute__(name)
+
     def __getattr__(self, name: str) -> ca.SX:
+        self._tracing.read.add(name)
         return _Whole(self._assigned[name] if name in self._assigned else self._field(name, Own))
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             return super().__setattr__(name, value)
-        if hasattr(Agent, name):
+        if hasattr(Agent, name) and name not in _ALSO_FIELD_NAMES:
             raise InputError(f"{name!r} is taken by the engine; give the field another name")
         value = column(value)
         if (size := self._program.sizes.setdefault(name, value.numel())) != value.numel():
@@ -94,24 +122,63 @@ class Agent:
         return self._read([Counter("tick")])
 
     @property
-    def ahead(self) -> Heard:
+    def ahead(self) -> NeighbourView:
         """The agent before this one. The first agent hears itself."""
-        return Heard(lambda name: self._field(name, Ahead))
+        return NeighbourView(lambda name: self._field(name, Ahead))
 
-    def nearest(self, count: int, by: str = "position") -> list[Heard]:
+    def nearest(self, count: int, by: str = "position", *, role: str | None = None) -> list[NeighbourView]:
         """The closest other agents, nearest first. Distances within 0.01% may come in either order."""
-        if not 0 < count < self._program.agents:
-            raise InputError(f"cannot find the {count} nearest among {self._program.agents - 1} others")
-        search = Nearest(self._cells(by), count)
+        search = self._closest(by, role)
+        others = len(search.among) - any(agent in search.among for agent in self._agents)
+        if not 0 < count <= others:
+            raise InputError(f"cannot find the {count} nearest among {others} others")
 
-        def heard(rank: int) -> Heard:
-            return Heard(lambda name: self._field(name, lambda cell: Neighbour(cell, search, rank)))
+        def view(rank: int) -> NeighbourView:
+            return NeighbourView(
+                lambda name: self._field(name, lambda cell: Neighbour(cell, search, count, rank))
+            )
 
-        return [heard(rank) for rank in range(count)]
+        return [view(rank) for rank in range(count)]
 
-    def gap(self, by: str = "position") -> ca.SX:
+    def gap(self, by: str = "position", *, role: str | None = None) -> ca.SX:
         """The distance to the closest other agent."""
-        return ca.sqrt(self._read([SquaredGap(self._cells(by))]))
+        return ca.sqrt(self._read([SquaredGap(self._closest(by, role))]))
+
+    def others(self, role: str | None = None) -> RowTable:
+        """A table of the other agents that have not ended. A row has their fields, and their `index`."""
+
+        def view(row: ca.SX) -> NeighbourView:
+            def read(name: str) -> ca.SX:
+                return self._tracing.calls.row_of_sources([*map(OfEach, self._cells(name))], 1, row)
+
+            return NeighbourView(lambda name: row if name == "index" else read(name))
+
+        def present(row: ca.SX) -> ca.SX:
+            return ca.logic_and(
+                row != self.index, getattr(view(row), ENDED.field) == 0 if self._program.awaited else 1
+            )
+
+        among = self._of_role(role)
+        return RowTable(self._tracing.calls, view, among, ca.SX(among.stop), present)
+
+    def table(self, rows: Any, /, length: Any = None, **columns: int) -> RowTable:
+        """The table of this name that the caller lays out for each scenario, with the size of each named column.
+
+        In place of a name, `rows` may be a matrix or a list of columns; with `length`, only the first so many count.
+        """
+        calls = self._tracing.calls
+        if not isinstance(rows, str):
+            return RowTable.of_values(calls, rows, length)
+        width = sum(columns.values())
+        if length is not None or not width or self._program.tables.setdefault(rows, width) != width:
+            raise InputError(
+                f"name all the columns of the table {rows!r}, alike each time: me.table({rows!r}, centre=2, radius=1)"
+            )
+
+        def row(number: ca.SX) -> SimpleNamespace:
+            return SimpleNamespace(**split(calls.row_of_sources([GivenTable(rows)], width, number), columns))
+
+        return RowTable(calls, row, range(MOST_ROWS), self._read([GivenLength(rows)]))
 
     def distance_to_path(self, every: int, samples: int, by: str = "position") -> ca.SX:
         """The distance to the first agent's path: its last `samples` places, `every` ticks apart, joined up.
@@ -155,26 +222,40 @@ class Agent:
             raise InputError(
                 f"a schedule needs {self._program.ticks} rows, one for each tick, not {len(rows)}"
             )
-        old = np.broadcast_to(self._program.table, (len(rows), self._program.table.shape[1]))
-        self._program.table = np.hstack([old, np.reshape(rows, (len(rows), -1))], dtype=np.float32)
-        return self._read(map(Tabled, range(old.shape[1], self._program.table.shape[1])))
+        old = np.broadcast_to(self._program.schedule, (len(rows), self._program.schedule.shape[1]))
+        self._program.schedule = np.hstack([old, np.reshape(rows, (len(rows), -1))], dtype=np.float32)
+        return self._read(map(Scheduled, range(old.shape[1], self._program.schedule.shape[1])))
 
-    def genome(self, size: int) -> ca.SX:
-        self._program.genes = size
-        return self._read(map(Gene, range(size)))
+    def genome(self, size: int, numbers: Iterable[int] | None = None) -> ca.SX:
+        """The first `size` genes, or those of them that have these `numbers`."""
+        self._program.genes = max(self._program.genes, size)
+        return self._read(map(Gene, range(size) if numbers is None else numbers))
 
     def tally(self, name: str, value: Any, reduction: Reduction = "mean") -> None:
-        """Make the field `name` end the episode as the mean, least or greatest of `value` over the ticks."""
+        """Make the field `name` end the episode as `value`, reduced over the ticks.
+
+        A mean is taken over all the program's ticks, also for an agent that ends early.
+        """
         value = column(value)
         self._program.sizes[name] = value.numel()
         for cell, element in zip(self._program.cells(name), value.elements(), strict=True):
             self._tallied[cell] = (reduction, element)
+
+    def _of_role(self, role: str | None) -> range:
+        if role is not None and role not in self._tracing.roles:
+            raise InputError(f"there is no role {role!r}. {suggestion(role, self._tracing.roles)}")
+        return range(self._program.agents) if role is None else self._tracing.roles[role]
+
+    def _closest(self, by: str, role: str | None) -> Closest:
+        return Closest(self._cells(by), self._of_role(role), ENDED if self._program.awaited else None)
 
     def _cells(self, name: str) -> tuple[Cell, ...]:
         if name not in self._program.sizes:
             raise AttributeError(
                 f"the field {name!r} is read before it is set. {suggestion(name, self._program.sizes)}"
             )
+        self._tracing.read.add(name)
+        self._tracing.recalled.add(name)
         return self._program.cells(name)
 
     def _line(self, name: str, size: int, ticks: int) -> list[Delayed]:
@@ -186,7 +267,7 @@ class Agent:
         return self._read(map(source, self._cells(name)))
 
     def _noise(self, distribution: Literal["uniform", "normal"], name: str, size: int) -> ca.SX:
-        draws = [self._builder.draw(distribution, name, pair) for pair in range(-(-size // 2))]
+        draws = [self._tracing.draw(distribution, name, pair) for pair in range(-(-size // 2))]
         return self._read(Noise(draws[element // 2], element % 2) for element in range(size))
 
     def _read(self, wanted: Iterable[Source]) -> ca.SX:
@@ -198,7 +279,9 @@ class Agent:
     def _lowered(self, values: list[ca.SX]) -> list[Node]:
         graph = self._program.graph
         leaves = [graph.leaf(source) for source in self._symbols]
-        return lower(graph, column(list(self._symbols.values())), leaves, column(values))
+        return Lowering(graph, self._tracing.calls.routines)(
+            column(list(self._symbols.values())), leaves, column(values)
+        )
 
     def _results(self) -> dict[Cell | Delayed, Node]:
         values: dict[Cell | Delayed, ca.SX] = dict(self._pushed.items())
@@ -216,64 +299,17 @@ class Agent:
 
     def _reduced(self, cell: Cell, reduction: Reduction, value: Node) -> dict[Cell | Delayed, Node]:
         so_far = value.graph.leaf(Own(cell))
-        self._program.initial[cell] = _NEUTRAL[reduction]
-        if reduction != "mean":
+        self._program.initial[cell] = _NEUTRAL.get(reduction, 0.0)
+        if reduction == "last":
+            return {cell: value}
+        if reduction in _NEUTRAL:
             # Once NaN it stays so. Otherwise the next tick would wipe out all that went before.
             stands = (so_far <= value if reduction == "min" else value <= so_far) | ~so_far.equals(so_far)
             return {cell: stands.choose(so_far, value)}
         # Kahan's summation, since a plain float32 sum of a million ticks is off by percents.
         carry = cell._replace(field=f"(carry) {cell.field}")
         self._program.initial[carry] = 0.0
-        term = value * (1 / self._program.ticks) + value.graph.leaf(Own(carry))
+        share = value.graph.parameter(1 / self._program.ticks if reduction == "mean" else 1)
+        term = value * share + value.graph.leaf(Own(carry))
         total = so_far + term
         return {cell: total, carry: term - (total - so_far)}
-
-
-class ProgramBuilder:
-    def __init__(self, agents: int, ticks: int, supplied: Collection[str] = ()) -> None:
-        """`supplied` fields come from outside, through a `Stepper`: after setup, assigning them does nothing."""
-        self.program = Program(agents, ticks)
-        self._supplied = supplied
-        self._streams: dict[int, tuple[str, str, int]] = {}
-
-    def setup(self, step: Callable[[Agent], T], agents: range | None = None) -> T:
-        """Add a phase that runs once, before the first tick. Returns what `step` does."""
-        return self._add(self.program.setup, step, agents)
-
-    def each_tick(self, step: Callable[[Agent], T], agents: range | None = None) -> T:
-        """Add a phase to every tick. All of `agents` finish it before any starts the next."""
-        return self._add(self.program.tick, step, agents)
-
-    def rehearse(self, step: Callable[[Agent], T]) -> T:
-        """What `step` returns, without adding a phase."""
-        return step(Agent(self))
-
-    def draw(self, distribution: Literal["uniform", "normal"], name: str, pair: int) -> Draw:
-        stream, asker = noise.stream(name, pair), (distribution, name, pair)
-        if (owner := self._streams.setdefault(stream, asker)) != asker:
-            raise InputError(
-                f"the {distribution} noise {name!r} would repeat the {owner[0]} noise {owner[1]!r}; rename one"
-            )
-        return Draw(distribution, stream)
-
-    def _add(self, phases: list[Phase], step: Callable[[Agent], T], agents: range | None) -> T:
-        agent = Agent(self, self._supplied if phases is self.program.tick else ())
-        returned = step(agent)
-        results = agent._results()
-        heard = (cell for source in sources(results.values()) for cell in cells_heard(source))
-        # Agents run in turn, so what the phase both changes and hears is heard from a copy made before it.
-        if copies := {
-            cell: cell._replace(field=f"(heard) {cell.field}") for cell in heard if cell in results
-        }:
-            leaf = self.program.graph.leaf
-            phases.append(Phase(range(self.program.agents), {to: leaf(Own(c)) for c, to in copies.items()}))
-            new = substituted(
-                results.values(), lambda n: leaf(heard_from(n.detail, copies)) if n.op == "leaf" else None
-            )
-            results = {key: new[value] for key, value in results.items()}
-        agents = range(self.program.agents) if agents is None else agents
-        earlier = {key for phase in phases if set(phase.agents) & set(agents) for key in phase.results}
-        if line := next((key for key in results if isinstance(key, Delayed) and key in earlier), None):
-            raise InputError(f"the delay {line.cell.field!r} is used in two methods; rename one")
-        phases.append(Phase(agents, results))
-        return returned

@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.compiler.cache import cached
 from volery.compiler.cuda_code import BLOCK, ENTRY, GENES_PER_LOAD, WARP, cuda_source
-from volery.compiler.episode import KEY_WORDS, Episode, Layout
+from volery.compiler.episode import Episode, Layout
 from volery.compiler.program import Cell, Program
 from volery.compiler.statements import Buffer
 from volery.engine.compute import Compute
@@ -22,6 +23,7 @@ LANES = 8
 _EPISODES_PER_LAUNCH = 2**19
 """Many times what a GPU runs at once. Between launches Ctrl-C is heard."""
 _SHARE_OF_MEMORY = 0.25
+_OPTIONS: dict[str, Any] = {"std": "c++17", "fma": False, "ftz": False, "prec_div": True, "prec_sqrt": True}
 
 
 def check_gpu() -> None:
@@ -49,19 +51,20 @@ def compiled(source: str, capability: str) -> bytes:
     from cuda.core import Program as Source
     from cuda.core import ProgramOptions
 
-    options = ProgramOptions(
-        arch=f"sm_{capability}", std="c++17", fma=False, ftz=False, prec_div=True, prec_sqrt=True
-    )
+    options = ProgramOptions(arch=f"sm_{capability}", **_OPTIONS)
     return bytes(Source(source, "c++", options).compile("cubin").code)
 
 
 @lru_cache(maxsize=16)
 def _loaded(source: str) -> Any:
     import cupy
+    from cuda.bindings import nvrtc
 
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "episode.cubin")
-        path.write_bytes(compiled(source, cupy.cuda.Device().compute_capability))
+        capability = cupy.cuda.Device().compute_capability
+        versions = f"{capability} {nvrtc.nvrtcVersion()[1:]} {_OPTIONS}"
+        path.write_bytes(cached(f"{versions}\n{source}", lambda: compiled(source, capability)))
         return cupy.RawModule(path=str(path)).get_function(ENTRY)
 
 
@@ -72,9 +75,8 @@ class CudaKernel:
         episode = Episode(program, outputs, layout)
         self._program, self._lanes, self._outputs = program, layout.lanes, len(outputs)
         self._strides = {
-            Buffer.STATE: episode.state_rows,
+            Buffer.STATE: episode.state.total,
             Buffer.GENES: program.genes + -program.genes % GENES_PER_LOAD,
-            Buffer.GIVEN: KEY_WORDS + program.agents * len(program.given),
         }
         self.source = cuda_source(episode.statements, program.agents, layout.lanes, self._strides)
 
@@ -85,7 +87,7 @@ class CudaKernel:
         import cupy
 
         fly, genes, rows = _loaded(self.source), self._interleaved(genomes), self._strides[Buffer.STATE]
-        inputs = [cupy.asarray(np.ascontiguousarray(x)) for x in (genes, scenarios, self._program.table)]
+        inputs = [cupy.asarray(np.ascontiguousarray(x)) for x in (genes, scenarios, self._program.schedule)]
         flown = len(genes) * self._lanes, len(scenarios)
         output, episodes = (
             cupy.empty((1, self._program.agents, self._outputs, *flown), np.float32),
@@ -99,7 +101,11 @@ class CudaKernel:
         for first in range(0, episodes, warps * WARP):
             count = min(warps * WARP, episodes - first)
             numbers = np.int64(episodes), np.int64(first), np.int32(count), np.int32(len(scenarios))
-            fly((-(-count // BLOCK),), (BLOCK,), (state, *inputs, output, *numbers))
+            fly(
+                (-(-count // BLOCK),),
+                (BLOCK,),
+                (state, *inputs, output, *numbers, np.int64(scenarios.shape[1])),
+            )
             cupy.cuda.runtime.deviceSynchronize()
         return output.get().transpose(3, 4, 0, 1, 2)[: len(genomes)]
 

@@ -9,7 +9,7 @@ import numpy as np
 from volery.compiler.c_operations import ON_BITS, ON_MASKS, ON_REALS
 from volery.compiler.graph import Kind, Node
 from volery.compiler.schedule import Skippable, schedule
-from volery.compiler.statements import Block, Buffer, IfZero, Loop, Place, Statement
+from volery.compiler.statements import Address, Block, Buffer, IfZero, Loop, Statement, Word
 
 ENTRY = "fly"
 WARP = 32
@@ -19,16 +19,17 @@ GENES_PER_LOAD = 4
 
 _SMALL_SWARM = 4
 """Agents. The loops over so few are written out, so that their state can stay in registers."""
+_OVER_AGENTS = ("agent", "other")
 _TYPES = {Kind.REAL: "float", Kind.BITS: "unsigned", Kind.MASK: "bool", Kind.INDEX: "int"}
 _ON_INTEGERS = ON_BITS | {
     "div": "unsigned({}) / {}", "rem": "unsigned({}) % {}", "signed_shr": "int({}) >> {}",
     "rotate": "__funnelshift_l({0}, {0}, {1})", "lt": "int({}) < int({})", "le": "int({}) <= int({})",
     "min": "min(int({}), int({}))", "max": "max(int({}), int({}))", "spread": "{}", "count": "float(int({}))",
-    "reinterpret": "__uint_as_float({})",
+    "reinterpret": "__uint_as_float({})", "most": "int({})",
 }  # fmt: skip
 _FORMS = {
     Kind.REAL: ON_REALS | {"reinterpret": "__float_as_uint({})"},
-    Kind.MASK: ON_MASKS,
+    Kind.MASK: ON_MASKS | {"any": "{}"},
     Kind.BITS: _ON_INTEGERS,
     Kind.INDEX: _ON_INTEGERS,
 }
@@ -43,22 +44,22 @@ def cuda_source(
 ) -> str:
     """A kernel that flies `count` episodes from `first` on, numbered by group of genomes, scenario and lane.
 
-    A group is `lanes` genomes, whose loads are interleaved. `strides` gives the values that a thread's state,
-    a genome and a scenario take. Each output is a table of `episodes` values, by genome and then by scenario.
+    A group is `lanes` genomes, whose loads are interleaved. `strides` gives the values that a thread's state
+    and a genome take. Each output is a table of `episodes` values, by genome and then by scenario.
     """
-    writer = _Writer(agents if agents <= _SMALL_SWARM else 1, lanes)
+    writer = _CudaWriter(agents if agents <= _SMALL_SWARM else 1, lanes)
     writer.write(statements)
     body = "\n".join([*writer.declarations(), *writer.lines])
     return f"""extern "C" __global__ void __launch_bounds__({BLOCK}, 2) {ENTRY}(
     float* __restrict__ state, const float4* genes, const float* __restrict__ given,
-    const float* __restrict__ table, float* __restrict__ output, long long episodes, long long first, int count,
-    int scenarios) {{
+    const float* __restrict__ schedule, float* __restrict__ output, long long episodes, long long first, int count,
+    int scenarios, long long scenario_size) {{
 const long long thread = blockIdx.x * {BLOCK} + threadIdx.x, job = (first + thread) / {lanes};
 const unsigned lane = threadIdx.x % {lanes};
 if (thread >= count) return;
 state += thread / {WARP} * {WARP * strides[Buffer.STATE]}LL + thread % {WARP};
 genes += job / scenarios * {lanes * strides[Buffer.GENES] // GENES_PER_LOAD} + lane;
-given += job % scenarios * {strides[Buffer.GIVEN]};
+given += job % scenarios * scenario_size;
 output += (job / scenarios * {lanes} + lane) * scenarios + job % scenarios;
 {body}
 }}
@@ -76,7 +77,7 @@ def _literal(node: Node) -> str:
     )
 
 
-class _Writer:
+class _CudaWriter:
     def __init__(self, most_unrolled: int, lanes: int) -> None:
         self._most_unrolled, self._lanes = most_unrolled, lanes
         self.lines: list[str] = []
@@ -108,23 +109,26 @@ class _Writer:
                 case Loop():
                     self._loop(statement)
                 case IfZero(index, body):
-                    self._nested(f"if ({self._value(index)} == 0)", body)
+                    self.lines.append(f"if ({self._value(index)} == 0) {{")
+                    self.write(body)
+                    self.lines.append("}")
             self.lines.append("}")
-
-    def _nested(self, heading: str, body: Sequence[Statement]) -> None:
-        self.lines.append(f"{heading} {{")
-        self.write(body)
-        self.lines.append("}")
 
     def _loop(self, loop: Loop) -> None:
         start, stop = self._known(loop.start), self._known(loop.stop)
-        if start is not None and stop is not None and stop - start <= self._most_unrolled:
+        unrolls = loop.proceed is None and loop.counter.detail in _OVER_AGENTS
+        if unrolls and start is not None and stop is not None and stop - start <= self._most_unrolled:
             for self._fixed[loop.counter] in range(start, stop):
                 self.write(loop.body)
             self._fixed.pop(loop.counter, None)
         else:
             name, first, last = loop.counter.detail, self._value(loop.start), self._value(loop.stop)
-            self._nested(f"for (int {name} = {first}; {name} < {last}; {name}++)", loop.body)
+            self.lines.append(f"for (int {name} = {first}; {name} < {last}; {name}++) {{")
+            if loop.proceed is not None:
+                self._values = {}
+                self.lines.append(f"if (!{self._value(loop.proceed)}) break;")
+            self.write(loop.body)
+            self.lines.append("}")
 
     def _block(self, block: Block) -> None:
         for step in schedule(block.stores.values()):
@@ -148,14 +152,14 @@ class _Writer:
         self._values.update(merged.items())
 
     def _known(self, index: Node) -> int | None:
-        if index.op == "constant":
+        if index.is_number:
             return int(index.detail)
         args = [self._known(arg) for arg in index.args]
         return (
             _FOLDED[index.op](*args) if index.op in _FOLDED and None not in args else self._fixed.get(index)
         )
 
-    def _place(self, place: Place) -> str:
+    def _place(self, place: Address) -> str:
         buffer, offset = place.buffer, place.offset
         if buffer is Buffer.OUTPUT:
             return f"output[({self._value(place.base)} + {offset}) * episodes]"
@@ -167,14 +171,18 @@ class _Writer:
         self._variables[buffer, base + offset] = offset
         return f"{buffer.value}{base + offset}"
 
-    def _of_another_lane(self, place: Place) -> str:
+    def _of_another_lane(self, place: Address) -> str:
         """The place counts single values, as if a row held this group's lanes alone."""
         rows, lane = (self._value(part) for part in (place.base // self._lanes, place.base % self._lanes))
         self._in_memory.add(offset := place.offset // self._lanes)
         return f"(state - lane + {rows} * {WARP}LL + {lane})[{offset * WARP}]"
 
-    def _gene(self, number: int) -> str:
-        load, part = divmod(number, GENES_PER_LOAD)
+    def _gene(self, place: Address) -> str:
+        if (first := self._known(place.base)) is None:
+            number = self._value(place.base + place.offset)
+            load_of = f"genes + unsigned({number}) / {GENES_PER_LOAD} * {self._lanes}"
+            return f"((const float*)({load_of}))[unsigned({number}) % {GENES_PER_LOAD}]"
+        load, part = divmod(first + place.offset, GENES_PER_LOAD)
         if load not in self._values:
             name = self._values[load] = f"v{len(self.lines)}"
             self.lines.append(f"float4 {name} = __ldg(genes + {load * self._lanes});")
@@ -186,7 +194,7 @@ class _Writer:
         return name
 
     def _value(self, node: Node) -> str:
-        if node.op == "constant":
+        if node.is_number:
             return _literal(node)
         if node.op == "counter":
             return str(self._fixed.get(node, node.detail))
@@ -197,10 +205,15 @@ class _Writer:
     def _expression(self, node: Node) -> str:
         if node.op == "lane":
             return "lane"
-        if node.op in ("load", "broadcast", "gather"):
-            place = Place(node.detail[0], node.args[0], node.detail[1])
+        if node.op == "word":
+            assert node.detail is Word.RUNNING
+            return "1"  # A launch cannot be stopped.
+        if node.op in ("load", "broadcast", "gather", "pick", "integer"):
+            place = Address(node.detail[0], node.args[0], node.detail[1])
             if place.buffer is Buffer.GENES:
-                return self._gene(place.offset)
+                return self._gene(place)
+            if node.op == "integer":
+                return f"__float_as_uint({self._place(place)})"
             is_shared = node.op == "broadcast" and place.buffer is Buffer.STATE
             return self._of_another_lane(place) if is_shared else self._place(place)
         return _FORMS[node.args[0].kind][node.op].format(*map(self._value, node.args))

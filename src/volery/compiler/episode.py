@@ -1,39 +1,41 @@
 """Lays a program out as statements: the time loop, the loops over agents, the state, and the noise."""
 
 import math
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import assert_never
 
-import numpy as np
-from numpy.typing import NDArray
-
-from volery.compiler import links, noise
+from volery.compiler import noise
+from volery.compiler.dense import ONE_AT_A_TIME, Tile
+from volery.compiler.expansion import Expansion
 from volery.compiler.graph import Kind, Node, substituted
+from volery.compiler.loops import stored
 from volery.compiler.program import (
-    Ahead,
+    ENDED,
+    ENDS_EPISODE,
     Cell,
     Counter,
     Delayed,
     Draw,
     Gene,
     Given,
-    Nearest,
-    Neighbour,
+    GivenLength,
+    GivenTable,
     Noise,
     Own,
     Phase,
     Program,
+    Relation,
+    Scheduled,
+    Scope,
     Source,
-    SquaredGap,
-    SquaredPathDistance,
-    Tabled,
 )
 from volery.compiler.pruning import hoisted, pruned, sources
-from volery.compiler.statements import QUAD, Block, Buffer, IfZero, Loop, Place, Statement
-
-KEY_WORDS = 2
-"""A scenario's values begin with its key, low word first. Each agent's given values follow."""
+from volery.compiler.scenario_rows import KEY_WORDS, first_given, table_header
+from volery.compiler.state import StateLayout, for_each
+from volery.compiler.statements import QUAD, Address, Block, Buffer, IfZero, Loop, Statement, Word
+from volery.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,9 @@ class Layout:
     every_tick: bool = False
     """Write the outputs at the start and after each tick, not just at the end."""
     stepwise: bool = False
-    """Run only what leads to `Episode.moment`: the setup for 0, else one tick. The outputs stay in the state."""
+    """Run one step, as `Word.MOMENT` and `Word.CONTINUING` say. The outputs stay in the state."""
+    own_clocks: bool = False
+    """Step by step, each lane's episode may have begun at a moment of its own."""
     lanes_are_threads: bool = False
     """As on a GPU, where each lane loads from an address of its own at no extra cost."""
 
@@ -52,126 +56,198 @@ class Layout:
     def loads_quads(self) -> bool:
         return self.lanes % QUAD == 0 and not self.lanes_are_threads
 
+    @property
+    def tile(self) -> Tile:
+        if self.lanes_are_threads:
+            return Tile(agents=8, sums=32, inputs=ONE_AT_A_TIME.inputs)
+        # Sixteen lanes come with 32 registers, and eight with 16.
+        return Tile(agents=8, sums=24, inputs=32) if self.lanes == 16 else Tile(agents=4, sums=12, inputs=128)
+
 
 class Episode:
     """One episode in each lane. The output buffer gets rows in the order (moment, agent, output)."""
 
     def __init__(self, program: Program, outputs: Sequence[Cell], layout: Layout) -> None:
-        self._program, self._layout, self._graph = program, layout, program.graph
-        self._tick = self._graph.node("counter", Kind.INDEX, detail="tick")
-        self._agent = self._graph.node("counter", Kind.INDEX, detail="agent")
-        self.moment = self._graph.node("counter", Kind.INDEX, detail="moment")
-        setup, tick = hoisted(*pruned(program, outputs))
-        self._rows = links.Rows(self._graph, program.agents, self._kept(outputs, setup + tick))
+        graph = self._graph = program.graph
+        needed = [*outputs, *([ENDED, ENDS_EPISODE] if program.awaited else [])]
+        program = self._program = hoisted(pruned(program, needed))
+        self._layout, self._tick, self._agent = layout, graph.counter("tick"), graph.counter("agent")
+        self.state = StateLayout(graph, program.agents, self._kept(needed))
+        self._expansion = Expansion(graph, self._gene, self.state.reserve, layout.tile)
+        self.statements = self._one_step() if layout.stepwise else self._whole(outputs)
+
+    def _whole(self, outputs: Sequence[Cell]) -> list[Statement]:
+        program, index = self._program, self._graph.index
 
         def report(moment: Node) -> Statement:
             first = (moment * program.agents + self._agent) * len(outputs)
             stores = {
-                Place(Buffer.OUTPUT, first, n): self._own(cell).load() for n, cell in enumerate(outputs)
+                Address(Buffer.OUTPUT, first, n): self._own(cell).load() for n, cell in enumerate(outputs)
             }
-            return self._for_agents(range(program.agents), [Block(stores)])
+            return self._for_all([Block(stores)])
 
-        index = self._graph.index
-        cells = [key for key in self._rows.offsets if isinstance(key, Cell)]
-        fresh = {self._own(cell): self._graph.constant(program.initial.get(cell, math.nan)) for cell in cells}
-        before = [self._for_agents(range(program.agents), [Block(fresh)])]
-        before += [step for phase in setup for step in self._phase(phase, index(noise.SETUP_TICK))]
-        during = [step for phase in tick for step in self._phase(phase, self._tick)]
-        if layout.every_tick:
-            before.append(report(index(0)))
-            during.append(report(self._tick + 1))
-        after = [] if layout.every_tick else [report(index(0))]
-        self.statements = [*before, Loop(self._tick, index(0), index(program.ticks), during), *after]
-        if layout.stepwise:
-            one_tick = Loop(self._tick, (self.moment - 1).apply("max", 0), self.moment, during)
-            self.statements = [IfZero(self.moment, before), one_tick]
-        self.state_rows = self._rows.total
+        before, during = self._setup(), [*self._phases(program.tick, self._tick), *self._endings()]
+        ticks, proceed = self._graph.parameter(program.ticks, Kind.INDEX), Word.RUNNING.read(self._graph)
+        if self._layout.every_tick:
+            loop = Loop(self._tick, index(0), ticks, [*during, report(self._tick + 1)], proceed)
+            return [*before, report(index(0)), loop]
+        if program.awaited:
+            proceed &= self._shared("over").load().equals(0).anywhere()
+        after = self._phases(program.closing, index(noise.SETUP_TICK))
+        return [*before, Loop(self._tick, index(0), ticks, during, proceed), *after, report(index(0))]
 
-    def rows_of(self, cells: Sequence[Cell]) -> NDArray[np.int64]:
-        """Where in the state each agent keeps these outputs: (agents, cells)."""
-        return self._rows.numbers(cells)
+    def _one_step(self) -> list[Statement]:
+        """The setup or the rest of the last tick, and then the coming tick up to the program's pause."""
+        moment, continuing = Word.MOMENT.read(self._graph), Word.CONTINUING.read(self._graph)
+        tick, pause = self._program.tick, self._program.pause
+        born = Block({self._shared("birth"): moment.spread().reinterpreted(Kind.REAL)})
+        return [
+            IfZero(continuing, [born, *self._setup()]),
+            Loop(
+                self._tick,
+                moment - continuing,
+                moment,
+                [*self._phases(tick[pause:], self._tick), *self._endings()],
+            ),
+            Loop(self._tick, moment, moment + 1, self._phases(tick[:pause], self._tick)),
+        ]
 
-    def _kept(self, outputs: Sequence[Cell], phases: list[Phase]) -> dict[Hashable, int]:
+    def _setup(self) -> list[Statement]:
+        cells = [key for key in self.state.offsets if isinstance(key, Cell)]
+        fresh = {
+            self._own(cell): self._graph.constant(self._program.initial.get(cell, math.nan)) for cell in cells
+        }
+        return [
+            self._for_all([Block(fresh)]),
+            Block({self._shared("over"): self._graph.constant(0)}),
+            *self._phases(self._program.setup, self._graph.index(noise.SETUP_TICK)),
+        ]
+
+    def _endings(self) -> list[Statement]:
+        """The episode is over once all its awaited agents have ended, or any agent says so. Then all have ended."""
+        if not self._program.awaited:
+            return []
+        over, ended = self._shared("over"), self._own(ENDED)
+        return [
+            Block({over: self._graph.constant(1)}),
+            *(
+                for_each(self._agent, x, [Block({over: over.load() * ended.load()})])
+                for x in self._program.awaited
+            ),
+            self._for_all([Block({over: over.load().apply("max", self._own(ENDS_EPISODE).load())})]),
+            self._for_all([Block({ended: ended.load().apply("max", over.load())})]),
+        ]
+
+    def _kept(self, outputs: Sequence[Cell]) -> dict[Hashable, int]:
         """All that an agent keeps in memory, with the rows that each takes."""
         kept: dict[Hashable, int] = dict.fromkeys(outputs, 1)
-        for phase in phases:
+        for phase in self._program.phases:
             kept |= {key: key.ticks if isinstance(key, Delayed) else 1 for key in phase.results}
             for source in sources(phase.results.values()):
-                kept |= links.rows_needed(source)
-                if isinstance(source, Noise) and self._layout.lanes_are_genomes:
+                if isinstance(source, Own):
+                    kept[source.cell] = 1
+                elif isinstance(source, Relation):
+                    kept |= {**dict.fromkeys(source.heard, 1), **source.kept}
+                elif isinstance(source, Noise) and self._layout.lanes_are_genomes:
                     kept[source] = 1
         return kept
 
-    def _own(self, key: Hashable) -> Place:
-        return self._rows.place(self._agent, key)
+    def _own(self, key: Hashable) -> Address:
+        return self.state.address(self._agent, key)
 
-    def _for_agents(self, agents: range, body: list[Statement]) -> Statement:
-        return Loop(self._agent, self._graph.index(agents.start), self._graph.index(agents.stop), body)
+    def _shared(self, name: str) -> Address:
+        return self.state.shared(name, 1, self._graph.index(0))
+
+    def _for_all(self, body: list[Statement]) -> Statement:
+        return for_each(self._agent, range(self._program.agents), body)
+
+    def _phases(self, phases: Iterable[Phase], tick: Node) -> list[Statement]:
+        return [
+            step for phase in phases if phase.results and phase.agents for step in self._phase(phase, tick)
+        ]
 
     def _phase(self, phase: Phase, tick: Node) -> list[Statement]:
         needed = sources(phase.results.values())
-        first: list[Statement] = []
-        body = self._noise_ahead([source for source in needed if isinstance(source, Noise)], tick)
-        heard = [source.cell for source in needed if isinstance(source, Neighbour)]
-        packets = links.Packets(self._rows, heard) if heard and self._layout.loads_quads else None
-        if packets:
-            first.append(self._for_agents(range(self._program.agents), [packets.write(self._agent)]))
-        for search in dict.fromkeys(s.search if isinstance(s, Neighbour) else s for s in needed):
-            if isinstance(search, Nearest):
-                # In a loop of its own, so that the phase's loads need not wait for it.
-                first.append(
-                    self._for_agents(phase.agents, links.find_nearest(self._rows, self._agent, search))
+        before: list[Statement] = []
+        within = self._noise_ahead([source for source in needed if isinstance(source, Noise)], tick)
+        by_class: dict[type[Relation], list[Relation]] = defaultdict(list)
+        for relation in (source for source in needed if isinstance(source, Relation)):
+            by_class[type(relation)].append(relation)
+        related: dict[Relation, Node] = {}
+        for kind, relations in by_class.items():
+            if kind.counts_ticks and self._layout.own_clocks:
+                raise InputError(
+                    "a distance to the path cannot be measured in episodes that are reset one by one"
                 )
-            elif isinstance(search, SquaredGap):
-                body += links.find_gap(self._rows, self._agent, search)
-            elif isinstance(search, SquaredPathDistance):
-                first.append(links.extend_path(self._rows, tick, search))
-                body.append(links.find_path_distance(self._rows, self._agent, tick, search))
+            found = kind.found(
+                relations, Scope(self.state, self._agent, phase.agents, tick, self._layout.loads_quads)
+            )
+            related |= found.values
+            before += found.before
+            within += found.within
         new = substituted(
-            phase.results.values(), lambda n: self._read(n.detail, tick, packets) if n.op == "leaf" else None
+            phase.results.values(), lambda n: self._read(n.detail, tick, related) if n.op == "leaf" else None
         )
-        body.append(Block({self._destination(key, tick): new[value] for key, value in phase.results.items()}))
-        return [*first, self._for_agents(phase.agents, body)]
+        stores = {self._destination(key, tick): new[value] for key, value in phase.results.items()}
+        return [*before, *self._expansion.for_agents(self._agent, phase.agents, within, stores)]
 
-    def _destination(self, key: Cell | Delayed, tick: Node) -> Place:
-        place = self._own(key)
-        return place._replace(base=place.base + tick % key.ticks) if isinstance(key, Delayed) else place
+    def _destination(self, key: Cell | Delayed, tick: Node) -> Address:
+        return self._own(key).moved(tick % key.ticks) if isinstance(key, Delayed) else self._own(key)
 
-    def _read(self, source: Source, tick: Node, packets: links.Packets | None) -> Node:
+    def _age(self, tick: Node) -> Node:
+        """The tick as each lane's own episode counts it."""
+        if self._layout.own_clocks and tick is self._tick:
+            return tick.spread() - self._shared("birth").load().reinterpreted(Kind.BITS)
+        return tick.spread()
+
+    def _read(self, source: Source, tick: Node, related: dict[Relation, Node]) -> Node:
+        program, first = self._program, self._graph.index(0)
         match source:
             case Own(cell):
                 return self._own(cell).load()
-            case Ahead(cell):
-                return self._rows.place((self._agent - 1).apply("max", 0), cell).load()
-            case Neighbour(cell, search, rank):
-                other = links.neighbour(self._rows, self._agent, search, rank)
-                return packets.read(other, cell) if packets else self._rows.place(other, cell).load()
-            case SquaredGap() | SquaredPathDistance():
-                return self._own(source).load()
+            case Relation():
+                return related[source]
             case Delayed(ticks=ticks):
-                return (tick.spread().counted() < ticks).choose(0.0, self._destination(source, tick).load())
+                return (self._age(tick).counted() < ticks).choose(0.0, self._destination(source, tick).load())
             case Gene(number):
-                gene = Place(Buffer.GENES, self._graph.index(0), number)
-                return gene.load() if self._layout.lanes_are_genomes else gene.broadcast()
+                return self._gene(first, number)
             case Given(cell):
-                given = self._program.given
-                return self._of_scenario(self._agent * len(given), KEY_WORDS + given.index(cell))
-            case Tabled(column):
-                return Place(
-                    Buffer.TABLE, tick.apply("max", 0) * self._program.table.shape[1], column
+                return self._of_scenario(
+                    self._agent * len(program.given), first_given(program) + program.given.index(cell)
+                )
+            case GivenLength(name):
+                return self._of_scenario(first, table_header(program, name) + 1)
+            case GivenTable(name):
+                return self._given_table(name)
+            case Scheduled(column):
+                now = self._age(tick).apply("min", program.ticks - 1) if self._layout.own_clocks else tick
+                return Address(
+                    Buffer.SCHEDULE, now.apply("max", 0) * program.schedule.shape[1], column
                 ).broadcast()
             case Noise(draw, which) if not self._draws_ahead(tick):
-                return self._drawn(draw, tick.spread())[which]
+                return self._drawn(draw, self._age(tick))[which]
             case Noise():
                 row, lanes = self._own(source), self._layout.lanes
-                return Place(Buffer.STATE, row.base * lanes + tick % lanes, row.offset * lanes).broadcast()
+                return Address(Buffer.STATE, row.base * lanes + tick % lanes, row.offset * lanes).broadcast()
             case Counter(of):
-                return (tick if of == "tick" else self._agent).spread().counted()
+                return (self._age(tick) if of == "tick" else self._agent.spread()).counted()
         assert_never(source)
 
+    def _gene(self, base: Node, offset: int) -> Node:
+        address = Address(Buffer.GENES, base, offset)
+        return address.load() if self._layout.lanes_are_genomes else address.broadcast()
+
     def _of_scenario(self, base: Node, offset: int) -> Node:
-        place = Place(Buffer.GIVEN, base, offset)
-        return place.broadcast() if self._layout.lanes_are_genomes else place.load()
+        address = Address(Buffer.GIVEN, base, offset)
+        return address.broadcast() if self._layout.lanes_are_genomes else address.load()
+
+    def _given_table(self, name: str) -> Node:
+        lanes = 1 if self._layout.lanes_are_genomes else self._layout.lanes
+        start = Address(
+            Buffer.GIVEN, self._graph.index(0), table_header(self._program, name) * lanes
+        ).integer()
+        table = Address(Buffer.GIVEN, start)
+        return stored(self._graph, lambda element, more: self._of_scenario(table.moved(element).base, more))
 
     def _drawn(self, draw: Draw, ticks: Node) -> tuple[Node, Node]:
         low, high = (

@@ -1,4 +1,4 @@
-"""Straight-line code as a graph of machine-level operations, with equal operations shared.
+"""Equations as a graph of machine-level operations, with equal operations shared.
 
 Multiply-adds are fused here and nowhere else, so a value has the same bits in every kernel that
 computes it, whatever the lane count, the layout or the other outputs.
@@ -7,7 +7,7 @@ computes it, whatever the lane count, the layout or the other outputs.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Container, Hashable, Iterable
 from enum import Enum
 from typing import Any
 
@@ -17,6 +17,7 @@ class Kind(Enum):
     BITS = "32 bits in each lane"
     MASK = "a truth value in each lane"
     INDEX = "one integer for all lanes"
+    ARRAY = "reals that are reached by `lookup`; see loops.py"
 
 
 class Node:
@@ -27,6 +28,10 @@ class Node:
     def __init__(self, graph: Graph, op: str, kind: Kind, args: tuple[Node, ...], detail: Any) -> None:
         self.graph, self.op, self.kind, self.args, self.detail = graph, op, kind, args, detail
         self.number = len(graph.nodes)
+
+    @property
+    def is_number(self) -> bool:
+        return self.op in ("constant", "parameter")
 
     def apply(self, op: str, *others: Operand, kind: Kind | None = None) -> Node:
         return self.graph.node(op, kind or self.kind, self, *map(self.like, others))
@@ -49,8 +54,8 @@ class Node:
         return self + -self.like(other) if self.kind is Kind.REAL else self.apply("sub", other)
 
     def __neg__(self) -> Node:
-        if self.op == "constant":
-            return self.like(-self.detail)
+        if self.is_number:
+            return self.graph.node(self.op, self.kind, detail=-self.detail)
         return self.args[0] if self.op == "neg" else self.apply("neg")
 
     def __radd__(self, other: float) -> Node:
@@ -92,7 +97,7 @@ class Node:
     def __invert__(self) -> Node:
         return self.args[0] if self.op == "not" else self.apply("not")
 
-    def __lshift__(self, places: int) -> Node:
+    def __lshift__(self, places: Operand) -> Node:
         return self.apply("shl", places)
 
     def __rshift__(self, places: int) -> Node:
@@ -130,8 +135,30 @@ class Node:
         """This index, as bits in every lane."""
         return self.apply("spread", kind=Kind.BITS)
 
+    def whole(self) -> Node:
+        """This real, a whole number from 0 to below `MOST_ROWS`, as an index if it is known to be one, or as bits."""
+        if self.is_number:
+            return self.graph.index(round(self.detail))
+        if self.op == "count":
+            return self.args[0].args[0] if self.args[0].op == "spread" else self.args[0]
+        return self.apply("add", MOST_ROWS).reinterpreted(Kind.BITS) & (MOST_ROWS - 1)
+
+    def most(self) -> Node:
+        """The greatest of the lanes' integers."""
+        return self.apply("most", kind=Kind.INDEX)
+
+    def anywhere(self) -> Node:
+        """1 if this mask holds in any lane, and else 0."""
+        return self.apply("any", kind=Kind.INDEX)
+
+    def lookup(self, row: Node, width: int = 1, column: int = 0) -> Node:
+        """An element of this array, taken as rows of `width`. `row` is a real that names one of them."""
+        return self.graph.node("lookup", Kind.REAL, self, row, detail=(width, column))
+
 
 Operand = Node | float
+MOST_ROWS = 2**23
+"""Of an array. Adding this to a smaller whole number leaves that number in a float32's low bits."""
 
 
 class Graph:
@@ -153,20 +180,33 @@ class Graph:
     def index(self, value: int) -> Node:
         return self.constant(value, Kind.INDEX)
 
-    def leaf(self, meaning: Hashable) -> Node:
-        """A real that `substituted` will later replace."""
-        return self.node("leaf", Kind.REAL, detail=meaning)
+    def parameter(self, value: float, kind: Kind = Kind.REAL) -> Node:
+        """A model's number. A kernel reads it as it runs, so the same machine code serves for another value."""
+        fixed = self.constant(value, kind)
+        # Zero and infinity are kept in the code, where they save instructions.
+        return (
+            self.node("parameter", kind, detail=fixed.detail) if 0 < abs(fixed.detail) < math.inf else fixed
+        )
+
+    def counter(self, name: str) -> Node:
+        """The variable of a loop."""
+        return self.node("counter", Kind.INDEX, detail=name)
+
+    def leaf(self, meaning: Hashable, kind: Kind = Kind.REAL) -> Node:
+        """A value that `substituted` will later replace."""
+        return self.node("leaf", kind, detail=meaning)
 
 
 _LARGEST_FLOAT32 = 3.4028234663852886e38
 
 
-def reachable(roots: Iterable[Node]) -> list[Node]:
-    """The roots and all that they need, each after its arguments."""
+def reachable(roots: Iterable[Node], ends: Container[Node] = ()) -> list[Node]:
+    """The roots and all that they need, each after its arguments. It looks no further than `ends`."""
     seen = set(roots)
     waiting = list(seen)
     while waiting:
-        for arg in waiting.pop().args:
+        node = waiting.pop()
+        for arg in () if node in ends else node.args:
             if arg not in seen:
                 seen.add(arg)
                 waiting.append(arg)

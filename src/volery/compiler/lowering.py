@@ -1,7 +1,8 @@
 """From CasADi expressions to the graph, by walking a function's tape."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import casadi as ca
@@ -81,26 +82,65 @@ _ON_TRUTHS: dict[int, Callable[..., Node]] = {
 }
 
 
-def lower(graph: Graph, symbols: ca.SX, meanings: Sequence[Node], values: ca.SX) -> list[Node]:
-    """A node for each element of the column `values`, where each of `symbols` means the node beside it."""
-    tape = ca.Function("tape", [symbols], [ca.densify(values)])
-    work: dict[int, Node] = {}
-    results: dict[int, Node] = {}
-    for step in range(tape.n_instructions()):
-        op, inputs, outputs = (
-            tape.instruction_id(step),
-            tape.instruction_input(step),
-            tape.instruction_output(step),
+class UnsupportedError(InputError):
+    """The equations use an operation that cannot be compiled."""
+
+    def __init__(self, operation: str, message: str) -> None:
+        super().__init__(message)
+        self.operation = operation
+
+
+Routine = Callable[["Lowering", list[Node]], list[Node]]
+"""What a call of one of `arrays.Calls`' functions stands for: from its arguments to its results."""
+
+
+@dataclass(frozen=True)
+class Lowering:
+    graph: Graph
+    routines: Mapping[str, Routine] = field(default_factory=dict)
+    depth: int = 0
+    """How many loops lie round what is being lowered."""
+
+    def __call__(self, symbols: ca.SX, meanings: Sequence[Node], values: ca.SX) -> list[Node]:
+        """A node for each element of the column `values`, where each of `symbols` means the node beside it."""
+        tape = ca.Function("tape", [symbols], [ca.densify(values)], {"allow_free": True})
+        if tape.has_free():
+            raise InputError(
+                "a value from inside a table's map is used outside it; return it from the map instead"
+            )
+        work: dict[int, Node] = {}
+        results: dict[int, Node] = {}
+        expressions = None
+        for step in range(tape.n_instructions()):
+            op, inputs, outputs = (
+                tape.instruction_id(step),
+                tape.instruction_input(step),
+                tape.instruction_output(step),
+            )
+            if op == ca.OP_OUTPUT:
+                results[outputs[1]] = _number(work[inputs[0]])
+            elif op == ca.OP_INPUT:
+                work[outputs[0]] = meanings[inputs[1]]
+            elif op == ca.OP_CONST:
+                work[outputs[0]] = self.graph.parameter(tape.instruction_constant(step))
+            elif op == ca.OP_CALL:
+                expressions = tape.instructions_sx() if expressions is None else expressions
+                routine = self._routine(expressions[step].which_function().name())
+                work |= zip(outputs, routine(self, [_number(work[slot]) for slot in inputs]), strict=True)
+            else:
+                work[outputs[0]] = _operation(op, [work[slot] for slot in inputs])
+        return [results[element] for element in range(values.numel())]
+
+    def _routine(self, name: str) -> Routine:
+        if name in self.routines:
+            return self.routines[name]
+        if any(name.endswith(f"_{ours}") for ours in self.routines):
+            raise UnsupportedError(
+                "jacobian|gradient", "a table or a large dense layer cannot be differentiated"
+            )
+        raise UnsupportedError(
+            name, f"the engine cannot call {name!r}, a CasADi function that is not inlined"
         )
-        if op == ca.OP_OUTPUT:
-            results[outputs[1]] = _number(work[inputs[0]])
-        elif op == ca.OP_INPUT:
-            work[outputs[0]] = meanings[inputs[1]]
-        elif op == ca.OP_CONST:
-            work[outputs[0]] = graph.constant(tape.instruction_constant(step))
-        else:
-            work[outputs[0]] = _operation(op, [work[slot] for slot in inputs])
-    return [results[element] for element in range(values.numel())]
 
 
 def _operation(op: int, args: list[Any]) -> Node:
@@ -111,4 +151,5 @@ def _operation(op: int, args: list[Any]) -> Node:
     if op in _ON_NUMBERS:
         return _ON_NUMBERS[op](*map(_number, args))
     name = next(name for name in dir(ca) if name.startswith("OP_") and getattr(ca, name) == op)
-    raise InputError(f"the engine cannot run CasADi's {name.removeprefix('OP_').lower()} operation")
+    name = name.removeprefix("OP_").lower()
+    raise UnsupportedError(name, f"the engine cannot run CasADi's {name} operation")

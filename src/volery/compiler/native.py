@@ -6,7 +6,10 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
+
+from volery.compiler.cache import cached
 
 
 @cache
@@ -23,22 +26,30 @@ def compile_function(source: str, name: str, arguments: tuple[Any, ...]) -> Call
     # Constants near the code cost no register to reach. Windows, which says AMD64, and ARM keep llvmlite's
     # own model: with any other, it would give Windows a kind of object file that MCJIT cannot load.
     near = {"reloc": "pic", "codemodel": "small"} if platform.machine() == "x86_64" else {}
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-        cpu=llvm.get_host_cpu_name(),
-        features=llvm.get_host_cpu_features().flatten(),
-        opt=2,
-        jit=True,
+    options = {
+        "cpu": llvm.get_host_cpu_name(),
+        "features": llvm.get_host_cpu_features().flatten(),
+        "opt": 2,
         **near,
-    )
+    }
+    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(jit=True, **options)
+    versions = f"{llvmlite.__version__} {llvm.llvm_version_info} {machine.triple} {options}"
+    code = cached(f"{versions}\n{source}", lambda: _object_code(source, machine))
+    # This memory manager takes one block. LLVM's own may put the constants gigabytes away, out of reach.
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine, use_lmm=True)
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    function: Any = ctypes.CFUNCTYPE(None, *arguments)(engine.get_function_address(name))
+    function.owner = engine
+    return function
+
+
+def _object_code(source: str, machine: Any) -> bytes:
     module = llvm.parse_assembly(source)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     module.verify()
     # The graph is already optimised; all that is left is to move local variables into registers.
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-    # This memory manager takes one block. LLVM's own may put the constants gigabytes away, out of reach.
-    engine = llvm.create_mcjit_compiler(module, machine, use_lmm=True)
-    engine.finalize_object()
-    function: Any = ctypes.CFUNCTYPE(None, *arguments)(engine.get_function_address(name))
-    function.owner = engine
-    return function
+    return machine.emit_object(module)

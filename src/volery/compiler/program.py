@@ -1,13 +1,16 @@
 """An episode as data: phases that each agent runs in turn, and where the values that they read come from."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler.graph import Graph, Node
+from volery.compiler.state import StateLayout
+from volery.compiler.statements import Statement
 from volery.support.errors import InputError, suggestion
 
 
@@ -18,47 +21,14 @@ class Cell(NamedTuple):
     element: int
 
 
+ENDED = Cell("has_ended", 0)
+"""In a program with endings: 1 once the agent has ended, after which its state stays as it is."""
+ENDS_EPISODE = Cell("(ends the episode)", 0)
+
+
 @dataclass(frozen=True)
 class Own:
     cell: Cell
-
-
-@dataclass(frozen=True)
-class Ahead:
-    """A cell of the agent before this one. The first agent hears itself."""
-
-    cell: Cell
-
-
-@dataclass(frozen=True)
-class Nearest:
-    """The search for the `count` other agents whose `place` is closest."""
-
-    place: tuple[Cell, ...]
-    count: int
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    cell: Cell
-    search: Nearest
-    rank: int
-
-
-@dataclass(frozen=True)
-class SquaredGap:
-    """The squared distance to the closest other agent."""
-
-    place: tuple[Cell, ...]
-
-
-@dataclass(frozen=True)
-class SquaredPathDistance:
-    """The squared distance to the first agent's last `samples` places, joined up; renewed `every` ticks."""
-
-    place: tuple[Cell, ...]
-    every: int
-    samples: int
 
 
 @dataclass(frozen=True)
@@ -82,8 +52,22 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Tabled:
-    """This tick's value in a column of `Program.table`."""
+class GivenTable:
+    """An array: the rows that the caller supplies for each scenario."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class GivenLength:
+    """How many rows that has."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Scheduled:
+    """This tick's value in a column of `Program.schedule`."""
 
     column: int
 
@@ -107,44 +91,58 @@ class Counter:
     of: Literal["tick", "agent"]
 
 
-Source = (
-    Own
-    | Ahead
-    | Neighbour
-    | SquaredGap
-    | SquaredPathDistance
-    | Delayed
-    | Gene
-    | Given
-    | Tabled
-    | Noise
-    | Counter
-)
+class Scope(NamedTuple):
+    """Where in a kernel a phase stands."""
+
+    state: StateLayout
+    agent: Node
+    agents: range
+    tick: Node
+    loads_quads: bool
+
+
+class Found(NamedTuple):
+    """How a phase gets the values of some relations."""
+
+    values: Mapping[Any, Node]
+    """By relation."""
+    before: Sequence[Statement] = ()
+    """These run once, before any agent's turn."""
+    within: Sequence[Statement] = ()
+    """These run at the start of each agent's turn."""
+
+
+class Relation(ABC):
+    """What an agent reads of others, as they were when the phase began. A subclass is a frozen dataclass."""
+
+    counts_ticks: ClassVar[bool] = False
+    """Whether it needs all the lanes to be at the same tick."""
+
+    @property
+    @abstractmethod
+    def heard(self) -> tuple[Cell, ...]:
+        """The cells of other agents that it reads."""
+
+    @abstractmethod
+    def heard_from(self, copies: Mapping[Cell, Cell]) -> Self:
+        """The same, reading these copies of some cells."""
+
+    @property
+    def kept(self) -> Mapping[Hashable, int]:
+        """The rows that each agent needs for it in the state."""
+        return {}
+
+    @classmethod
+    @abstractmethod
+    def found(cls, relations: Sequence[Self], scope: Scope) -> Found:
+        """For all of this class that a phase reads, which may share their work."""
+
+
+Source = Own | Relation | Delayed | Gene | Given | GivenTable | GivenLength | Scheduled | Noise | Counter
 
 
 def cells_heard(source: Source) -> tuple[Cell, ...]:
-    """The cells of other agents that a source reads."""
-    match source:
-        case Ahead(cell):
-            return (cell,)
-        case Neighbour(cell, search):
-            return (cell, *search.place)
-        case SquaredGap(place) | SquaredPathDistance(place):
-            return place
-    return ()
-
-
-def heard_from(source: Source, copies: Mapping[Cell, Cell]) -> Source:
-    """The same source, reading these copies of other agents' cells."""
-    match source:
-        case Ahead(cell):
-            return Ahead(copies.get(cell, cell))
-        case Neighbour(cell, search, rank):
-            place = tuple(copies.get(part, part) for part in search.place)
-            return Neighbour(copies.get(cell, cell), replace(search, place=place), rank)
-        case SquaredGap(place) | SquaredPathDistance(place):
-            return replace(source, place=tuple(copies.get(part, part) for part in place))
-    return source
+    return source.heard if isinstance(source, Relation) else ()
 
 
 @dataclass(frozen=True)
@@ -159,16 +157,28 @@ class Phase:
 class Program:
     agents: int
     ticks: int
+    awaited: Sequence[range] = ()
+    """With endings: the agents whose end, once all have reached it, ends the episode."""
     graph: Graph = field(default_factory=Graph)
     setup: list[Phase] = field(default_factory=list)
     tick: list[Phase] = field(default_factory=list)
+    closing: list[Phase] = field(default_factory=list)
+    """These run once, after the last tick."""
+    pause: int = 0
+    """Run step by step, it waits for the outside after so many of a tick's phases."""
     sizes: dict[str, int] = field(default_factory=dict)
     """The number of cells in each field."""
     initial: dict[Cell, float] = field(default_factory=dict)
     genes: int = 0
     given: list[Cell] = field(default_factory=list)
-    table: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 0), np.float32))
+    tables: dict[str, int] = field(default_factory=dict)
+    """The width of each that the caller supplies."""
+    schedule: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 0), np.float32))
     """(ticks, columns), the same for every scenario and agent."""
+
+    @property
+    def phases(self) -> list[Phase]:
+        return self.setup + self.tick + self.closing
 
     def cells(self, name: str) -> tuple[Cell, ...]:
         if name not in self.sizes:

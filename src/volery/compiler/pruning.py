@@ -1,32 +1,48 @@
 """Takes out of the time loop what no output needs, and what never changes."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from volery.compiler.graph import Kind, Node, reachable, substituted
-from volery.compiler.program import Cell, Delayed, Gene, Given, Own, Phase, Program, Source, cells_heard
+from volery.compiler.program import (
+    Cell,
+    Delayed,
+    Gene,
+    Given,
+    GivenLength,
+    GivenTable,
+    Own,
+    Phase,
+    Program,
+    Source,
+    cells_heard,
+)
+
+_FIXED = (Gene, Given, GivenLength, GivenTable)
+"""The sources that no tick changes."""
 
 
 def sources(values: Iterable[Node]) -> list[Source]:
     return [node.detail for node in reachable(values) if node.op == "leaf"]
 
 
-def pruned(program: Program, outputs: Sequence[Cell]) -> tuple[list[Phase], list[Phase]]:
-    """The setup and tick phases, with only the results that lead to `outputs`."""
+def pruned(program: Program, outputs: Sequence[Cell]) -> Program:
+    """With only the results that lead to `outputs`. A phase may be left with none."""
     live: set[Cell | Delayed] = set()
     found: set[Cell | Delayed] = set(outputs)
     while found:
         live |= found
-        phases = program.setup + program.tick
-        read = sources(value for phase in phases for key, value in phase.results.items() if key in found)
+        read = sources(
+            value for phase in program.phases for key, value in phase.results.items() if key in found
+        )
         found = {key for source in read for key in _keys_read(source)} - live
 
     def kept(phases: list[Phase]) -> list[Phase]:
-        thinned = [
+        return [
             Phase(p.agents, {key: value for key, value in p.results.items() if key in live}) for p in phases
         ]
-        return [phase for phase in thinned if phase.results]
 
-    return kept(program.setup), kept(program.tick)
+    return replace(program, setup=kept(program.setup), tick=kept(program.tick), closing=kept(program.closing))
 
 
 def _keys_read(source: Source) -> Sequence[Cell | Delayed]:
@@ -35,11 +51,13 @@ def _keys_read(source: Source) -> Sequence[Cell | Delayed]:
     return (source,) if isinstance(source, Delayed) else cells_heard(source)
 
 
-def hoisted(setup: list[Phase], tick: list[Phase]) -> tuple[list[Phase], list[Phase]]:
+def hoisted(program: Program) -> Program:
     """The same episode, with what an agent would compute alike at every tick computed once, in setup."""
-    changing = {key for phase in tick for key in phase.results}
-    pairs = [_split(phase, changing) for phase in tick]
-    return setup + [once for once, _ in pairs if once.results], [repeated for _, repeated in pairs]
+    changing = {key for phase in program.tick for key in phase.results}
+    pairs = [_split(phase, changing) for phase in program.tick]
+    return replace(
+        program, setup=program.setup + [once for once, _ in pairs], tick=[each for _, each in pairs]
+    )
 
 
 def _split(phase: Phase, changing: set[Cell | Delayed]) -> tuple[Phase, Phase]:
@@ -48,7 +66,7 @@ def _split(phase: Phase, changing: set[Cell | Delayed]) -> tuple[Phase, Phase]:
     for node in reachable(phase.results.values()):
         if node.op == "leaf":
             source = node.detail
-            if isinstance(source, Gene | Given) or (isinstance(source, Own) and source.cell not in changing):
+            if isinstance(source, _FIXED) or (isinstance(source, Own) and source.cell not in changing):
                 steady.add(node)
         elif steady.issuperset(node.args):
             steady.add(node)

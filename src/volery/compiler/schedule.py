@@ -10,7 +10,16 @@ from volery.compiler.graph import Kind, Node, reachable
 
 _WORTH_A_BRANCH = 24
 """Operations. Fewer cost less than the test and the odd wrong prediction."""
-_LATENCY = {"div": 11, "sqrt": 15, "fma": 4, "mul": 3, "gather": 30, "neg": 0.01, "reinterpret": 0.01}
+_LATENCY = {
+    "div": 11,
+    "sqrt": 15,
+    "fma": 4,
+    "mul": 3,
+    "gather": 30,
+    "pick": 30,
+    "neg": 0.01,
+    "reinterpret": 0.01,
+}
 """In cycles. None is zero, so that sorting by height puts each step after its arguments."""
 _USUAL_LATENCY, _BRANCH_LATENCY = 2, 100
 
@@ -30,7 +39,7 @@ Step = Node | Skippable
 
 def _is_fetched(node: Node) -> bool:
     """Constants, loads and addresses have no place in a schedule: they are written where first needed."""
-    return node.op in ("constant", "load", "broadcast") or node.kind is Kind.INDEX
+    return node.is_number or node.op in ("load", "broadcast") or node.kind is Kind.INDEX
 
 
 def schedule(values: Iterable[Node]) -> list[Step]:

@@ -1,10 +1,10 @@
 """The loops and stores of a kernel: all that a code writer has to print, beside the graph's operations."""
 
 from dataclasses import dataclass
-from enum import Enum
-from typing import NamedTuple
+from enum import Enum, IntEnum
+from typing import Any, NamedTuple
 
-from volery.compiler.graph import Kind, Node
+from volery.compiler.graph import Graph, Kind, Node
 
 QUAD = 4
 """Lanes that one load can fill."""
@@ -16,7 +16,7 @@ class Buffer(Enum):
     STATE = "state"
     GENES = "genes"
     GIVEN = "given"
-    TABLE = "table"
+    SCHEDULE = "schedule"
     OUTPUT = "output"
     LOCAL = "local"
     """No argument: a few variables at fixed offsets, which end up in registers."""
@@ -25,7 +25,26 @@ class Buffer(Enum):
 ARGUMENTS: tuple[Buffer, ...] = tuple(buffer for buffer in Buffer if buffer is not Buffer.LOCAL)
 
 
-class Place(NamedTuple):
+class Word(IntEnum):
+    """The places, counted in int64, in the block through which Python steers a kernel."""
+
+    NEXT_JOB = 0
+    RUNNING = 8
+    """Set to 0, it ends every episode after its present tick. It is a cache line away from the busy counter."""
+    MOMENT = 9
+    """For a kernel that runs step by step: how many ticks will have ended after this step."""
+    CONTINUING = 10
+    """For the same: 0 to set the episodes up, and 1 to run a tick."""
+    SCENARIO_SIZE = 11
+    """The values that a group of scenarios takes."""
+    PARAMETERS = 12
+    """The model's numbers begin here, 32 bits each."""
+
+    def read(self, graph: Graph) -> Node:
+        return graph.node("word", Kind.INDEX, detail=self)
+
+
+class Address(NamedTuple):
     """Row `base + offset` of a buffer. A row is a value for each lane."""
 
     buffer: Buffer
@@ -37,8 +56,18 @@ class Place(NamedTuple):
         return self._read("gather" if self.base.kind is Kind.BITS else "load")
 
     def broadcast(self) -> Node:
-        """Counting in single values, not rows: that one value in every lane."""
-        return self._read("broadcast")
+        """Counting in single values, not rows: that one value in every lane, or with `BITS` each lane's own."""
+        return self._read("pick" if self.base.kind is Kind.BITS else "broadcast")
+
+    def integer(self) -> Node:
+        """Counting in single values: the index whose bits are stored there."""
+        return self.base.graph.node("integer", Kind.INDEX, self.base, detail=(self.buffer, self.offset))
+
+    def moved(self, rows: "Node | int") -> "Address":
+        """Further on in the array that begins at `offset`. `rows` may differ by lane."""
+        if isinstance(rows, Node) and rows.kind is Kind.BITS:
+            return self._replace(base=self.base.spread() + rows)
+        return self._replace(base=self.base + rows)
 
     def quads(self, lane: int) -> Node:
         """Each four lanes read their values together, from the row that the `lane`th of them has for a base."""
@@ -52,7 +81,8 @@ class Place(NamedTuple):
 class Block:
     """Stores that happen as one: every value is computed from memory as it was before."""
 
-    stores: dict[Place, Node]
+    stores: dict[Any, Node]
+    """By `Address`. In firmware a key may also be C text."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +93,8 @@ class Loop:
     start: Node
     stop: Node
     body: list["Statement"]
+    proceed: Node | None = None
+    """An index that is read before each round. The loop ends early when it is 0."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The forms in which the engine takes values: a dense CasADi column, and a whole number of steps."""
 
 import math
+from collections.abc import Mapping
 from numbers import Real
 from typing import Any
 
@@ -20,3 +21,11 @@ def delay_steps(steps: Any) -> int:
     if not (isinstance(steps, Real) and 0 <= float(steps) < math.inf and math.isclose(steps, round(steps))):
         raise InputError(f"a delay should be a whole number of steps, 0 or more, not {steps}")
     return round(float(steps))
+
+
+def split(joined: Any, sizes: Mapping[str, int]) -> dict[str, Any]:
+    """The named parts of a column or array."""
+    parts, first = {}, 0
+    for name, size in sizes.items():
+        parts[name] = joined[first : (first := first + size)]
+    return parts

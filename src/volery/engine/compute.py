@@ -1,8 +1,9 @@
 """Where episodes run, and the threads that share them."""
 
 import os
+import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -29,8 +30,26 @@ class Compute:
             for other in others:
                 other.result()
 
+    def in_background(
+        self, work: Callable[[int, int], object], most: int, stop: Callable[[], object]
+    ) -> None:
+        """The same, while this thread only waits, and so hears Ctrl-C. Then `stop` should end the work."""
+        if threading.current_thread() is not threading.main_thread():
+            return self.in_parallel(work, most)
+        workers = max(1, min(self.threads, most))
+        running: list[Future[object]] = []
+        try:
+            running += (_pool(self.threads, os.getpid()).submit(work, n, workers) for n in range(workers))
+            for each in running:
+                each.result()
+        except BaseException:
+            stop()
+            wait(running)
+            raise
+        return None
+
 
 @cache
 def _pool(threads: int, _process: int) -> ThreadPoolExecutor:
     # Keyed on the process, since a forked child inherits a pool whose threads are gone.
-    return ThreadPoolExecutor(threads - 1, thread_name_prefix="volery")
+    return ThreadPoolExecutor(threads, thread_name_prefix="volery")

@@ -1,22 +1,31 @@
 """Neural networks whose weights are genes."""
 
-import math
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Literal
 
 import casadi as ca
 from pydantic import Field
 
 from volery.compiler.onboard import Board
-from volery.compiler.symbols import column
 from volery.support.settings import Settings
+
+_Units = Annotated[int, Field(ge=1, le=1024)]
+_ACTIVATIONS: dict[str, Callable[[ca.SX], ca.SX]] = {
+    "tanh": ca.tanh,
+    "relu": lambda x: ca.if_else(x < 0, 0, x),
+}
 
 
 class Network(Settings):
-    """One hidden layer of tanh units, and tanh outputs."""
+    """Hidden layers, and tanh outputs."""
 
-    hidden: int = Field(default=15, ge=1, le=128)
-    """Hidden units (thesis)."""
+    hidden: _Units | Annotated[tuple[_Units, ...], Field(min_length=1, max_length=16)] = 15
+    """Hidden units (thesis), or a list with those of each layer."""
+    activation: Literal["tanh", "relu"] = "tanh"
+    """Of the hidden units (thesis)."""
     recurrent: bool = False
-    """Whether the hidden units also hear their own last values."""
+    """Whether the last layer's hidden units also hear their own last values."""
     weight_limit: float = Field(default=2.0, gt=0)
     """No weight is larger (thesis)."""
     bias_limit: float = Field(default=5.0, gt=0)
@@ -25,25 +34,16 @@ class Network(Settings):
     def __call__(
         self, board: Board, inputs: ca.SX, outputs: int, *, name: str = "network", awake: ca.SX | None = None
     ) -> ca.SX:
-        """The outputs, each within 1. In a step that is not `awake`, the hidden units keep their last values."""
-        inputs = column(inputs)
-        drive = self._layer(board, f"{name}_hidden", inputs, self.hidden, 1 / math.sqrt(inputs.numel()))
+        """The outputs, each within 1. In a step that is not `awake`, recurrent units keep their last values."""
+        *early, units = self.hidden if isinstance(self.hidden, tuple) else (self.hidden,)
+        activation = _ACTIVATIONS[self.activation]
+        layer = partial(board.dense, weight_limit=self.weight_limit, bias_limit=self.bias_limit)
+        for number, size in enumerate(early, 1):
+            inputs = layer(f"{name}_layer{number}", inputs, size, activation)
         if self.recurrent:
-            last = board.recall(name, ca.SX.zeros(self.hidden))
-            hidden = ca.tanh(
-                ca.mac(self._weights(board, f"{name}_recurrent", self.hidden, self.hidden), last, drive)
-            )
+            drive, last = layer(f"{name}_hidden", inputs, units), board.recall(name, ca.SX.zeros(units))
+            hidden = layer(f"{name}_recurrent", last, units, activation, scatter=0, start=drive)
             board.keep(name, hidden if awake is None else ca.if_else(awake, hidden, last))
         else:
-            hidden = ca.tanh(drive)
-        return ca.tanh(self._layer(board, f"{name}_output", hidden, outputs))
-
-    def _weights(self, board: Board, name: str, rows: int, columns: int, scatter: float = 0.0) -> ca.SX:
-        limit = self.weight_limit
-        return board.genes(f"{name}_weights", rows, columns, low=-limit, high=limit, scatter=scatter)
-
-    def _layer(self, board: Board, name: str, inputs: ca.SX, units: int, scatter: float = 0.0) -> ca.SX:
-        weights = self._weights(board, name, units, inputs.numel(), scatter)
-        return ca.mac(
-            weights, inputs, board.genes(f"{name}_biases", units, low=-self.bias_limit, high=self.bias_limit)
-        )
+            hidden = layer(f"{name}_hidden", inputs, units, activation)
+        return layer(f"{name}_output", hidden, outputs, ca.tanh, scatter=0)

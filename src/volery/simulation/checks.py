@@ -2,20 +2,24 @@
 
 import difflib
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import casadi as ca
 import numpy as np
+from numpy.typing import NDArray
 
-from volery.compiler.program import Cell, Own, Program, cells_heard
-from volery.compiler.pruning import sources
+from volery.compiler.agent import Agent, Tracing
+from volery.compiler.program import Cell, Program
+from volery.compiler.symbols import column
 from volery.support.errors import InputError
 from volery.support.mistakes import explained
 
 _TRACED = ("t", "drone", "x", "y", "z")
 """The columns that every trace has."""
+_SLOWEST, _SHARE_OF_SPEED = 0.02, 0.02
+"""A position's rounding, for each tick, may come to this many m/s, or to this share of the drone's mean speed."""
 
 
 def named_values(method: str, returned: Any) -> Mapping[str, Any]:
@@ -43,32 +47,33 @@ def symbols_are_no_floats() -> Iterator[None]:
         ca.SX.__float__ = lenient
 
 
-def _read_and_changed(program: Program) -> tuple[set[str], set[str]]:
-    """The fields that anyone reads, and those that a tick changes in a controlled drone."""
-    read = {
-        cell.field
-        for phase in program.setup + program.tick
-        for source in sources(phase.results.values())
-        for cell in ((source.cell,) if isinstance(source, Own) else cells_heard(source))
-    }
-    controlled = (phase for phase in program.tick if program.agents - 1 in phase.agents)
-    changed = {key.field for phase in controlled for key in phase.results if isinstance(key, Cell)}
-    return read | {"position"}, changed
+def one_condition(name: str, method: Callable[[Agent], Any], me: Agent) -> ca.SX:
+    condition = method(me)
+    if condition is None or column(condition).numel() != 1:
+        raise InputError(f"{name} should return one condition, such as me.gap() < 0.1")
+    return column(condition) != 0
 
 
-def check_spelling(program: Program, task: object) -> None:
+def check_spelling(tracing: Tracing, task: object) -> None:
     """Refuse a field that is set and never read, beside one named nearly alike that is read and never changes."""
-    read, changed = _read_and_changed(program)
+    program, read = tracing.program, tracing.recalled | {"position"}
+    last = (phase for phase in program.tick if program.agents - 1 in phase.agents)
+    changed = {
+        key.field
+        for phase in last
+        for key in phase.results
+        if isinstance(key, Cell) and key.field.isidentifier()
+    }
     for name in sorted(changed - read):
         if meant := difflib.get_close_matches(name, sorted(read - changed), n=1, cutoff=0.8):
             with explained(type(task), mentioning=rf"\.{re.escape(name)}\b|[\"']{re.escape(name)}[\"']"):
                 raise InputError(f"nothing reads the field {name!r}. Did you mean {meant[0]!r}?")
 
 
-def check_outputs_are_used(program: Program, outputs: Collection[str]) -> None:
+def check_outputs_are_used(tracing: Tracing, outputs: Collection[str]) -> None:
     if name := next((name for name in outputs if name in _TRACED), None):
         raise InputError(f"{name!r} is a column of every trace; give the output another name")
-    if outputs and _read_and_changed(program)[0].isdisjoint(outputs):
+    if outputs and (tracing.read | {"position"}).isdisjoint(outputs):
         raise InputError(
             f"nothing reads the fields that control returns ({', '.join(outputs)}). A Vehicle flies by `command`"
         )
@@ -89,3 +94,20 @@ def check_measure(name: str, result: Any, episodes: tuple[int, ...]) -> None:
     """One number for a whole population would be handed to every genome, and nothing would evolve."""
     if np.shape(result) != episodes:
         raise InputError(f"the measure {name!r} should reduce only the last axis, the drones: give axis=-1")
+
+
+def check_precision(
+    first: NDArray[np.float32], last: NDArray[np.float32], dt: float, duration: float
+) -> None:
+    """Refuse flights so far from the origin that float32 loses their steps. Positions lie along the last axis."""
+    if not np.abs(last).max(initial=0, where=np.isfinite(last)) > _SLOWEST * dt * 2**23:
+        return
+    with np.errstate(all="ignore"):
+        distance, speed = np.abs(last).max(axis=-1), np.abs(last - first).max(axis=-1) / duration
+        lost = np.spacing(distance) / dt > np.maximum(_SLOWEST, _SHARE_OF_SPEED * speed)
+    if lost.any():
+        raise InputError(
+            f"a drone flies {distance[lost].min():,.0f} m from the origin, where float32 rounds its position to "
+            f"{np.spacing(distance[lost].min()):.2g} m and loses its motion; measure positions from a local origin, "
+            "or use a longer dt or a shorter duration"
+        )

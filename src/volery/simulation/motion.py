@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
-from volery.compiler.agent import Agent, ProgramBuilder
+from volery.compiler.agent import Agent
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.simulation.tallies import Measure, Tally
 

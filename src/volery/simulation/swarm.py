@@ -1,28 +1,28 @@
 """Tasks in continuous time, written as one drone's equations and flown by the engine."""
 
 from abc import abstractmethod
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr, model_validator
 
-from volery.compiler.agent import Agent, ProgramBuilder
-from volery.compiler.digest import program_digest
-from volery.compiler.kernel import Simulation
-from volery.compiler.onboard import Board, Onboard, split
+from volery.compiler.agent import Agent
+from volery.compiler.onboard import Board
 from volery.compiler.stepper import LiveEpisode, Stepper
-from volery.compiler.symbols import column
 from volery.engine.compute import Compute
-from volery.search.base import Genomes, blocks
-from volery.search.vectors import VectorSpace
+from volery.policies.base import Policy
+from volery.policies.equations import Equations
+from volery.search.base import Genomes, Space, blocks
 from volery.simulation import checks
+from volery.simulation.assembly import FAULT, FIRST_POSITION, TICKS_FLOWN, Assembly, Traced, tally_field
+from volery.simulation.batch import Batch
 from volery.simulation.motion import OutsideMotion
+from volery.simulation.roles import Role
 from volery.simulation.scenarios import Purpose, Scenarios
-from volery.simulation.tallies import Measure, Tally, check_tally
+from volery.simulation.tallies import Measure, Tally
 from volery.simulation.task import Metric, Scores, Task, Trace, check_trace_size
 from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
@@ -32,18 +32,24 @@ _DRONES_AT_ONCE = {"cpu": 2**17, "cuda": 2**22}
 """Drones in all the episodes whose results are held together. It takes many more to fill a GPU."""
 _MOST_IN_A_POPULATION = 4
 """A population that would hold this many times as many is flown in parts."""
+_TABLED_AT_ONCE = 2**24
+"""Numbers in the tables of the scenarios that are laid out together."""
 
 
-class Traced(NamedTuple):
-    simulation: Simulation
-    onboard: Onboard
-    tallies: dict[str, Tally]
+class _Probe(dict[str, NDArray[np.float64]]):
+    """Stands in for the tallies of no episodes, and notes which are read."""
+
+    def __init__(self, traced: Traced) -> None:
+        self._traced = traced
+
+    def __missing__(self, name: str) -> NDArray[np.float64]:
+        return self.setdefault(name, np.ones((0, len(self._traced.drones(name)))))
 
 
 class SwarmTask(Task):
     """Each method is one drone's equations, on CasADi symbols, and is called once.
 
-    At each tick every drone runs `move`. Then the leaders run `lead`, and the others `sense`, `control`
+    At each tick every drone runs `move`. Then those with a script run it, and the others `sense`, `control`
     and `judge`. `control` is given only what `sense` returns, and its outputs become fields of the drone.
     """
 
@@ -93,8 +99,27 @@ class SwarmTask(Task):
         """What a controller is told before the first tick: see `Board.told`."""
         return {}
 
-    def scenery(self, scenarios: Scenarios) -> Mapping[str, NDArray[np.floating]]:
-        """The values of `Agent.given`, each (scenarios, drones, size), for what equations cannot lay out."""
+    def drone_ends(self, me: Agent) -> Any:
+        """Whether the drone ends with this tick. Then its fields and scores stand still, and others pass it over."""
+        return False
+
+    def episode_ends(self, me: Agent) -> Any:
+        """Whether the whole episode ends with this tick. It does once all controlled drones have, in any case."""
+        return False
+
+    def swarm_roles(self) -> Mapping[str, Role]:
+        """The kinds of agent, in the order of their numbers. By default the `leaders`, and then the rest."""
+        return {
+            "leader": Role(self.leaders, script=self.lead),
+            "drone": Role(self.swarm_size() - self.leaders),
+        }
+
+    def policy(self, role: str, equations: Equations) -> Policy:
+        """What flies this role. By default its `control`, traced as `equations`."""
+        return equations
+
+    def scenery(self, scenarios: Scenarios) -> Mapping[str, Any]:
+        """Arrays for `me.given`, each (scenarios, drones, size), and for `me.table` the rows of each scenario."""
         return {}
 
     def measures(self) -> Mapping[str, Measure]:
@@ -103,7 +128,11 @@ class SwarmTask(Task):
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         """The fields that a trace shows, each with the names of its columns."""
-        sizes = self.traced.onboard.outputs
+        sizes = {
+            name: size
+            for policy in self.traced.team.policies.values()
+            for name, size in policy.outputs.items()
+        }
         return {
             name: [f"{name}_{n}" for n in range(size)] if size > 1 else [name] for name, size in sizes.items()
         }
@@ -118,6 +147,11 @@ class SwarmTask(Task):
             raise ValueError(
                 f"needs {self.leaders + 1} to {MAX_DRONES:,} drones in all, not {self.swarm_size():,}"
             )
+        roles = self.swarm_roles().values()
+        if sum(role.count for role in roles) != self.swarm_size() or min(role.count for role in roles) < 0:
+            raise ValueError(f"the counts in swarm_roles should add up to swarm_size, {self.swarm_size():,}")
+        if not (controlled := [role.count for role in roles if not role.script]) or not all(controlled):
+            raise ValueError("needs a role without a script, and a drone at least in each such role")
         if not 1 <= self.ticks <= 2**24:
             raise ValueError(f"duration / dt should give 1 to {2**24:,} ticks, not {self.ticks:,}")
         return self
@@ -132,84 +166,22 @@ class SwarmTask(Task):
 
     @cached_property
     def traced(self) -> Traced:
-        """The equations, gathered into a program and an on-board step."""
-        builder = ProgramBuilder(self.swarm_size(), self.ticks, self._motion.supplied if self._motion else ())
-        if not is_users(type(self)):
-            return self.gather(builder)
-        with explained(type(self)), checks.symbols_are_no_floats():
-            traced = self.gather(builder)
-        with explained(self.control):
-            checks.check_outputs_are_used(builder.program, traced.onboard.outputs)
-        checks.check_spelling(builder.program, self)
-        return traced
+        """The equations, gathered into a program."""
+        return Assembly(self, ends_early=self._ends_early, motion=self._motion).traced()
 
-    def gather(self, builder: ProgramBuilder) -> Traced:
-        """Add the task's phases to a program. What `sense` returns is kept in the fields `(input) NAME`."""
-        controlled = range(self.leaders, self.swarm_size())
-        with explained(self.start):
-            builder.setup(self.start)
-            if builder.program.sizes.get("position") not in (2, 3):
-                raise InputError("start should set me.position to two or three numbers")
-        if self._motion:
-            builder.setup(self._motion.start)
-        for step, drones in ((self.move, None), (self.lead, range(self.leaders))):
-            with explained(step):
-                builder.each_tick(step, drones)
-        # The sizes of the inputs, and so of the memory, are known only once `sense` has run.
-        with explained(self.sense):
-            sensed = checks.named_values("sense", builder.rehearse(self.sense))
-            inputs = {name: column(value).numel() for name, value in sensed.items()}
-        with explained(self.control):
-            onboard = Onboard(
-                lambda *given: checks.named_values("control", self.control(*given)), inputs, self.dt
-            )
-        builder.setup(lambda me: self._switch_on(me, onboard), controlled)
-        tallies = builder.each_tick(lambda me: self._think(me, onboard), controlled)
-        simulation = self._motion.simulation(self, builder) if self._motion else Simulation(builder.program)
-        return Traced(simulation, onboard, tallies)
-
-    def _switch_on(self, me: Agent, onboard: Onboard) -> None:
-        briefing = self.brief(me)
-        told = column([briefing.get(name, default) for name, default in onboard.told.items()])
-        me.onboard_memory = onboard.begin(me.genome(onboard.begin.numel_in(0)), told)
-
-    def _think(self, me: Agent, onboard: Onboard) -> dict[str, Tally]:
-        sensed = self.sense(me)
-        for name, value in sensed.items():
-            setattr(me, f"(input) {name}", value)
-        inputs = column(list(sensed.values()))
-        delayed = [
-            me.past(f"(onboard) {name}", size, steps) for name, (steps, size) in onboard.delays.items()
-        ]
-        genome = me.genome(onboard.step.numel_in(0))
-        me.onboard_memory, to_delay, outputs = onboard.step(
-            genome, me.onboard_memory, column(delayed), inputs
+    @property
+    def _ends_early(self) -> bool:
+        return any(
+            getattr(type(self), name) is not getattr(SwarmTask, name)
+            for name in ("drone_ends", "episode_ends")
         )
-        for name, value in split(
-            to_delay, {name: size for name, (_, size) in onboard.delays.items()}
-        ).items():
-            me.delayed(f"(onboard) {name}", value, onboard.delays[name][0])
-        with explained(self.control):
-            for name, value in split(outputs, onboard.outputs).items():
-                setattr(me, name, value)
-        with explained(self.judge):
-            tallies = dict(checks.named_values("judge", self.judge(me)))
-            if not tallies:
-                raise InputError("judge should return at least one score")
-            if self._motion:
-                tallies |= self._motion.judge(me)
-            for name, tally in tallies.items():
-                check_tally(name, tally)
-                me.tally(f"(tally) {name}", tally.value, tally.reduction)
-        return tallies
 
     @cached_property
-    def _space(self) -> VectorSpace:
-        space = VectorSpace(self.traced.onboard.genes)
+    def _space(self) -> Space:
+        space = self.traced.team.space
         # Every command asks for the space first, so a start that cannot be laid out is refused before any work.
         with explained(self.scenery):
-            first = Scenarios.draw(Purpose.EVOLUTION, 0, 1)
-            self.traced.simulation.scenarios(first.keys, self.scenery(first))
+            self._laid_out(Scenarios.draw(Purpose.EVOLUTION, 0, 1))
         with explained(self.columns):
             checks.check_columns(self.traced.simulation.program, self.columns())
         return space
@@ -219,19 +191,16 @@ class SwarmTask(Task):
         with explained(self.measures):
             measures = self.measures()
             if is_users(self.measures):
-                sample = dict.fromkeys(self.traced.tallies, np.ones((2, 3, self.swarm_size() - self.leaders)))
+                sample = {
+                    name: np.ones((2, 3, len(self.traced.drones(name)))) for name in self.traced.tallies
+                }
                 with np.errstate(all="ignore"):
                     for name, measure in measures.items():
                         checks.check_measure(name, measure.of(sample), (2, 3))
         return {**measures, **(self._motion.measures if self._motion else {})}
 
-    def digest(self) -> str:
-        """A hash of the equations that lead to a score or a trace. It leaves out `scenery` and `measures`."""
-        program = self.traced.simulation.program
-        fields = ["position", *self.columns(), *(f"(tally) {name}" for name in self.traced.tallies)]
-        return program_digest(program, [cell for name in fields for cell in program.cells(name)])
-
-    def space(self) -> VectorSpace:
+    def space(self) -> Any:
+        """A `VectorSpace`, unless `policy` brings another."""
         return self._space
 
     def metrics(self) -> Mapping[str, Metric]:
@@ -240,92 +209,107 @@ class SwarmTask(Task):
     def score(
         self, genomes: Genomes, scenarios: Scenarios, metrics: Sequence[str], compute: Compute
     ) -> Scores:
-        simulation = self.traced.simulation
-        read = self.tallies_read(metrics)
-        fields = ["position", *(f"(tally) {name}" for name in read)]
+        traced, read = self.traced, self.tallies_read(metrics)
+        genes, fields = (
+            traced.team.genes(genomes),
+            ["position", FIRST_POSITION, FAULT, *self._tally_fields(read)],
+        )
         scores = {name: np.empty((len(genomes), len(scenarios))) for name in metrics}
         at_once = max(64, _DRONES_AT_ONCE[compute.device] // (len(genomes) * self.swarm_size()) // 64 * 64)
+        if traced.simulation.program.tables:
+            size = self._laid_out(scenarios[:1]).size
+            at_once = min(at_once, max(16, _TABLED_AT_ONCE // size // 16 * 16))
         for trials in blocks(len(scenarios), at_once):
-            part = scenarios[trials]
-            laid_out = simulation.scenarios(part.keys, self.scenery(part))
-            room = _MOST_IN_A_POPULATION * _DRONES_AT_ONCE[compute.device] // (len(part) * self.swarm_size())
+            laid_out = self._laid_out(scenarios[trials])
+            room = (
+                _MOST_IN_A_POPULATION * _DRONES_AT_ONCE[compute.device] // (len(laid_out) * self.swarm_size())
+            )
             for rows in blocks(len(genomes), max(64, room // 64 * 64)):
-                final = simulation.final(fields, genomes[rows], laid_out, compute)
-                tallies = {
-                    name: final[f"(tally) {name}"][:, :, self.leaders :, 0].astype(float, order="C")
-                    for name in read
-                }
+                final = traced.simulation.final(fields, genes[rows], laid_out, compute)
+                checks.check_precision(final[FIRST_POSITION], final["position"], self.dt, self.duration)
+                tallies = self._tallies(final, read, self.ticks)
                 # A comparison hides NaN, so an episode that broke down is marked by where its drones ended.
-                sound = np.isfinite(final["position"]).all(axis=(2, 3))
+                sound = np.isfinite(final["position"] + final[FAULT]).all(axis=(2, 3))
                 for name in metrics:
                     scores[name][rows, trials] = np.where(sound, self._measures[name].of(tallies), np.nan)
         return scores
+
+    def _laid_out(self, scenarios: Scenarios) -> NDArray[np.float32]:
+        return self.traced.simulation.scenarios(scenarios.keys, self.scenery(scenarios))
+
+    def _tally_fields(self, names: Sequence[str]) -> list[str]:
+        return [*map(tally_field, names), *([TICKS_FLOWN] if self.traced.simulation.program.awaited else [])]
+
+    def _tallies(
+        self, fields: Mapping[str, NDArray[np.float32]], names: Sequence[str], ticks: Any
+    ) -> dict[str, NDArray[np.float64]]:
+        """From `_tally_fields` after so many ticks, each shaped (..., drones, 1). A mean is over the ticks flown."""
+
+        def tally(name: str) -> NDArray[np.float64]:
+            drones = self.traced.drones(name)
+            values = fields[tally_field(name)][..., drones, 0].astype(float, order="C")
+            if self.traced.tallies[name].reduction != "mean":
+                return values
+            return values * (
+                self.ticks
+                / (fields[TICKS_FLOWN][..., drones, 0].astype(float) if TICKS_FLOWN in fields else ticks)
+            )
+
+        return {name: tally(name) for name in names}
 
     def fields_in_time(
         self, genome: NDArray[Any], scenarios: Scenarios, fields: Sequence[str]
     ) -> dict[str, NDArray[np.float32]]:
         """Any of the drones' fields at the start and after each tick: (scenarios, ticks + 1, drones, size)."""
         check_trace_size(self.swarm_size(), self.duration, self.ticks)
-        simulation = self.traced.simulation
-        return simulation.history(
-            fields, genome, simulation.scenarios(scenarios.keys, self.scenery(scenarios)), Compute()
-        )
+        (genes,) = self.traced.team.genes(genome[None])
+        return self.traced.simulation.history(fields, genes, self._laid_out(scenarios), Compute())
 
     def tallies_in_time(
         self, genome: NDArray[Any], scenario: Scenarios, names: Sequence[str]
     ) -> dict[str, NDArray[np.float64]]:
-        """Each tally as it would stand had the episode ended after each tick: (ticks, controlled drones)."""
-        fields = self.fields_in_time(genome, scenario, [f"(tally) {name}" for name in names])
-        so_far = np.arange(1, self.ticks + 1)[:, None] / self.ticks
-        return {
-            name: values[0, 1:, self.leaders :, 0].astype(float)
-            / (so_far if self.traced.tallies[name].reduction == "mean" else 1)
-            for name, values in zip(names, fields.values(), strict=True)
-        }
+        """Each tally as it would stand had the episode ended after each tick: (ticks, `traced.drones` of it)."""
+        fields = self.fields_in_time(genome, scenario, self._tally_fields(names))
+        return self._tallies(
+            {name: x[0, 1:] for name, x in fields.items()}, names, np.arange(self.ticks)[:, None] + 1
+        )
 
     def tallies_read(self, metrics: Sequence[str]) -> list[str]:
         """The tallies that these metrics follow from."""
-        probe: dict[str, NDArray[np.float64]] = defaultdict(
-            lambda: np.ones((0, self.swarm_size() - self.leaders))
-        )
+        probe = _Probe(self.traced)
         for name in metrics:
             self._measures[name].of(probe)
         return sorted(probe)
 
     def live(self, genome: NDArray[Any], scenario: Scenarios, fields: Sequence[str]) -> LiveEpisode:
         """The episode that `score` flies, to be run tick by tick, with `fields` open to read and to set."""
-        simulation = self.traced.simulation
-        (row,) = simulation.scenarios(scenario.keys, self.scenery(scenario))
-        return Stepper(simulation.program, fields).start(genome, row)
+        (genes,), (row,) = self.traced.team.genes(genome[None]), self._laid_out(scenario)
+        return Stepper(self.traced.simulation.program, fields).start(genes, row)
+
+    def batch(
+        self, episodes: int, *, scores: Sequence[str] | None = None, threads: int | None = None
+    ) -> Batch:
+        """So many episodes side by side, to `reset` and to `step` with actions from outside.
+
+        A step gives the named `scores` of `judge`, or else each role's first.
+        """
+        if not (isinstance(episodes, int) and 1 <= episodes * self.swarm_size() <= _DRONES_AT_ONCE["cuda"]):
+            most = _DRONES_AT_ONCE["cuda"] // self.swarm_size()
+            raise InputError(f"episodes: should be a whole number from 1 to {most:,}, not {episodes!r}")
+        traced = Assembly(self, ends_early=True, outside_actions=True).traced()
+        return Batch(traced, self.scenery, episodes, scores, Compute(threads) if threads else Compute())
 
     def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
         shown = self.columns()
-        fields = {
-            name: x[0] for name, x in self.fields_in_time(genome, scenario, ["position", *shown]).items()
-        }
+        flown = self.fields_in_time(genome, scenario, ["position", *shown, *self._tally_fields([])])
+        moments = 1 + (int(flown[TICKS_FLOWN].max()) if TICKS_FLOWN in flown else self.ticks)
+        fields = {name: x[0, :moments] for name, x in flown.items()}
+        checks.check_precision(fields["position"][0], fields["position"][-1], self.dt, self.duration)
         positions = np.pad(fields["position"], ((0, 0), (0, 0), (0, 3 - fields["position"].shape[2])))
         columns = {
             label: fields[name][:, :, n] for name, labels in shown.items() for n, label in enumerate(labels)
         }
-        return Trace(np.arange(self.ticks + 1) * self.dt, positions, columns)
+        return Trace(np.arange(moments) * self.dt, positions, columns)
 
     def explain(self, genome: NDArray[Any]) -> str:
-        onboard = self.traced.onboard
-
-        def listed(sizes: Mapping[str, int]) -> str:
-            return (
-                ", ".join(f"{name}[{size}]" if size > 1 else name for name, size in sizes.items()) or "none"
-            )
-
-        lines = [
-            f"Runs at {1 / self.dt:g} Hz, in {onboard.step.n_instructions():,} operations.",
-            f"Inputs:  {listed(onboard.inputs)}",
-            f"Outputs: {listed(onboard.outputs)}",
-            f"Memory:  {listed(onboard.memory)}",
-            f"Genes:   {len(genome)}",
-        ]
-        for name, values in self._space.named(genome).items():
-            few = " ".join(f"{value:.4g}" for value in values.ravel())
-            many = f"{' x '.join(map(str, values.shape))} values, {values.min():.3g} to {values.max():.3g}"
-            lines.append(f"  {name}: {few if values.size <= 4 else many}")
-        return "\n".join(lines)
+        return self.traced.team.explain(genome)

@@ -22,8 +22,8 @@ class Tally(NamedTuple):
     binary: bool = False
 
     def measure(self, name: str) -> "Measure":
-        """The metric that reduces this tally over the drones as it is reduced over time."""
-        reduce = getattr(np, self.reduction)
+        """Its metric. A least or greatest over the ticks is that over the drones too; all else is averaged."""
+        reduce = getattr(np, self.reduction if self.reduction in ("min", "max") else "mean")
         return Measure(name, self.better, binary=self.binary, of=lambda t: reduce(t[name], axis=-1))
 
 
@@ -47,14 +47,14 @@ def check_tally(name: str, tally: Any) -> None:
         raise InputError(f"the score {name!r} should be wrapped in reward(), cost(), mishap() or Tally()")
     if tally.reduction not in get_args(Reduction) or tally.better not in ("higher", "lower"):
         raise InputError(
-            f'the score {name!r} should be Tally(value, "mean", "min" or "max", "higher" or "lower")'
+            f'the score {name!r} should be Tally(value, "mean", "sum", "last", "min" or "max", "higher" or "lower")'
         )
     if (size := column(tally.value).numel()) != 1:
         raise InputError(f"wrong shape: the score {name!r} should be one number, not {size}")
 
 
 Tallies = Mapping[str, NDArray[np.float64]]
-"""Each tally over a whole episode, with the controlled drones along the last axis."""
+"""Each tally over a whole episode, with the drones that it scores along the last axis."""
 
 
 @dataclass(frozen=True)

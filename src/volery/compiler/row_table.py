@@ -1,0 +1,131 @@
+"""A table in a model's equations: rows that one traced body is run over, however many there are."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import casadi as ca
+
+from volery.compiler.arrays import Calls, TracedBody
+from volery.compiler.graph import MOST_ROWS
+from volery.compiler.symbols import column
+from volery.support.errors import InputError
+
+Condition = Callable[[ca.SX], ca.SX]
+"""Of a row's number."""
+
+
+@dataclass(frozen=True)
+class RowTable:
+    """`map` and `where` describe a new table. The loop runs when `min`, `max`, `sum`, `fold` or `matrix` is asked."""
+
+    _calls: Calls
+    _row: Callable[[ca.SX], Any]
+    """From its number."""
+    _rows: range
+    """All that it can hold."""
+    _end: ca.SX
+    """The number after its last row."""
+    _present: Condition | None = None
+    """Rows that fail it are still visited, which is quicker where few do."""
+    _wanted: Condition | None = None
+
+    @classmethod
+    def of_values(cls, calls: Calls, values: Any, length: Any = None) -> "RowTable":
+        """The rows of a matrix, a NumPy array or a list of columns; with `length`, only the first so many."""
+        listed = isinstance(values, list | tuple)
+        matrix = ca.densify(ca.horzcat(*map(column, values)).T if listed else ca.SX(values))
+        if not 0 < matrix.numel() < MOST_ROWS:
+            raise InputError(f"a table should hold 1 to {MOST_ROWS - 1:,} numbers, not {matrix.numel():,}")
+        rows = matrix.size1()
+        end = ca.SX(rows) if length is None else _within(_one_number("length", length), 0, rows)
+        return cls(calls, lambda row: calls.row_of_values(matrix, row), range(rows), end)
+
+    def map(self, body: Callable[[Any], Any]) -> "RowTable":
+        """The table of `body(row)`."""
+        return replace(self, _row=lambda row: body(self._row(row)))
+
+    def where(self, condition: Callable[[Any], Any]) -> "RowTable":
+        """The rows for which `condition(row)` holds. The others cost only that test."""
+
+        def wanted(row: ca.SX) -> ca.SX:
+            return _one_number("condition", condition(self._row(row)))
+
+        return replace(self, _wanted=_both(self._wanted, wanted))
+
+    def fold(self, body: Callable[[Any, ca.SX], Any], start: Any) -> ca.SX:
+        """`so_far = body(row, so_far)` for each row in order, from `start`."""
+        row = ca.SX.sym("row")
+        return self._folded(row, self._row(row), body, column(start))
+
+    def sum(self) -> ca.SX:
+        return self._reduced(ca.plus, 0)
+
+    def min(self, start: Any = math.inf) -> ca.SX:
+        """Element by element, and no more than `start`. Like `ca.fmin`, it passes over NaN."""
+        return self._reduced(ca.fmin, start)
+
+    def max(self, start: Any = -math.inf) -> ca.SX:
+        """Element by element, and no less than `start`."""
+        return self._reduced(ca.fmax, start)
+
+    def count(self) -> ca.SX:
+        return self.map(lambda _: 1).sum() if self._present or self._wanted else self._end - self._rows.start
+
+    def matrix(self) -> ca.SX:
+        """A row for each that the table can hold. One that it does not hold, or that `where` drops, is zero."""
+        if len(self._rows) == MOST_ROWS:
+            raise InputError(
+                "a table from scenery has no fixed size, so it makes no matrix; reduce or index it"
+            )
+        number = ca.SX.sym("row")
+        row, counts = number + self._rows.start, _both(self._present, self._wanted)
+        held = ca.logic_and(row < self._end, counts(row) if counts else 1)
+        values = ca.if_else(held, column(self._row(row)), 0)
+        return self._calls.map(len(self._rows), TracedBody(number, ca.SX(0, 1), values))
+
+    def __getitem__(self, number: Any) -> Any:
+        """The row of this number, rounded down. Past either end it is the row at that end."""
+        if self._wanted:
+            raise InputError("a table cannot be indexed after `where`; index it first")
+        first = self._rows.start
+        return self._row(_within(_one_number("row", number) + first, first, ca.fmax(self._end - 1, first)))
+
+    def __iter__(self) -> None:
+        raise InputError(
+            "Python cannot loop over a table, which is read in flight. Use its map, sum, min or fold"
+        )
+
+    def _reduced(self, combine: Callable[[Any, Any], Any], start: Any) -> ca.SX:
+        row = ca.SX.sym("row")
+        values = column(self._row(row))
+        return self._folded(row, values, combine, start + ca.SX.zeros(values.numel()))
+
+    def _folded(self, row: ca.SX, values: Any, body: Callable[[Any, ca.SX], Any], start: ca.SX) -> ca.SX:
+        so_far = ca.SX.sym("so_far", start.numel())
+        new = column(body(values, so_far))
+        if new.numel() != start.numel():
+            raise InputError(
+                f"wrong shape: a fold starts with {start.numel()} numbers, but gives {new.numel()}"
+            )
+        if self._wanted:
+            new = column([new, ca.logic_and(self._wanted(row), self._present(row) if self._present else 1)])
+        elif self._present:
+            new = ca.if_else(self._present(row), new, so_far)
+        return self._calls.fold(self._rows, self._end, start, TracedBody(row, so_far, new))
+
+
+def _one_number(name: str, value: Any) -> ca.SX:
+    if (value := column(value)).numel() != 1:
+        raise InputError(f"wrong shape: a table's {name} should be one number, not {value.numel()}")
+    return value
+
+
+def _within(number: ca.SX, least: Any, most: Any) -> ca.SX:
+    """NaN becomes `least`, so no number reaches outside the table's memory."""
+    return ca.floor(ca.fmin(ca.fmax(number, least), most))
+
+
+def _both(first: Condition | None, second: Condition | None) -> Condition | None:
+    return (lambda row: ca.logic_and(first(row), second(row))) if first and second else first or second

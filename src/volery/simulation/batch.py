@@ -1,0 +1,175 @@
+"""Many episodes of a task side by side, stepped with actions from outside."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from volery.compiler.machine import Floats
+from volery.compiler.native import host_lanes
+from volery.compiler.program import ENDED
+from volery.compiler.scenario_rows import scenario_rows, table_room
+from volery.compiler.stepper import Episodes, Stepper
+from volery.engine.compute import Compute
+from volery.simulation.assembly import TICKS_FLOWN, Traced, outside_field
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.support.errors import InputError, suggestion
+
+ByRole = dict[str, dict[str, Floats]]
+"""For each controlled role, and each name: (episodes, drones of the role, size)."""
+
+
+class Transition(NamedTuple):
+    observations: ByRole
+    """What `sense` returns in the next tick. For a drone that has ended, the last that it returned."""
+    scores: ByRole
+    """What `judge` gave in this tick, without the last axis. 0 for a drone that had ended before it."""
+    ended: dict[str, NDArray[np.bool_]]
+    """For each controlled role: (episodes, drones of the role)."""
+    over: NDArray[np.bool_]
+    """For each episode. One that is over stands still until it is reset."""
+    out_of_time: NDArray[np.bool_]
+    """Those that have run for the task's whole duration."""
+
+
+class Batch:
+    """The very episodes that evolution flies, with your actions in place of what `control` returns.
+
+    Nothing is compiled after it is made. It flies scenarios that `evaluate` never uses.
+    """
+
+    def __init__(
+        self,
+        traced: Traced,
+        scenery: Callable[[Scenarios], Mapping[str, Any]],
+        episodes: int,
+        scores: Sequence[str] | None,
+        compute: Compute,
+    ) -> None:
+        self._scenery, self._program, self._compute, self.episodes = (
+            scenery,
+            traced.simulation.program,
+            compute,
+            episodes,
+        )
+        self.observation_sizes = traced.inputs
+        self.action_sizes = {role: policy.outputs for role, policy in traced.team.policies.items()}
+        self._drones = {role: drones for roles in traced.scored.values() for role, drones in roles.items()}
+        self._names = {
+            "observation": self.observation_sizes,
+            "action": self.action_sizes,
+            "score": {role: _chosen(traced, role, scores) for role in self._drones},
+        }
+        passing = [
+            outside_field(kind, r, name)
+            for kind, roles in self._names.items()
+            for r in roles
+            for name in roles[r]
+        ]
+        self._stepper = Stepper(self._program, [*passing, ENDED.field, TICKS_FLOWN], host_lanes())
+        self._seed, self._drawn = 0, 0
+        self._running: Episodes | None = None
+
+    def reset(self, seed: int | None = None, *, only: ArrayLike | None = None) -> ByRole:
+        """Start new episodes, or `only` those where this mask holds, and return every episode's observations.
+
+        A `seed` starts the series of scenarios afresh. Without one, it goes on.
+        """
+        mask = np.ones(self.episodes, bool) if only is None else np.asarray(only)
+        if mask.shape != (self.episodes,) or mask.dtype != bool or not (self._running or mask.all()):
+            raise InputError(
+                f"only: should be {self.episodes} truth values, and the first reset should start all"
+            )
+        if seed is not None:
+            self._seed, self._drawn = seed, 0
+        if count := int(mask.sum()):
+            self._begin(
+                np.flatnonzero(mask),
+                Scenarios.draw(Purpose.EVOLUTION, self._seed, count, label="batch", first=self._drawn),
+            )
+        self._drawn += count
+        return self._gathered("observation")
+
+    def step(self, actions: Mapping[str, Mapping[str, ArrayLike]]) -> Transition:
+        """End the tick with these outputs, shaped as `ByRole`, and run the next up to `sense`."""
+        if self._running is None:
+            raise InputError("reset should be called before step")
+        for role, sizes in self.action_sizes.items():
+            for name, size in sizes.items():
+                self._write(
+                    outside_field("action", role, name), role, self._checked(actions, role, name, size)
+                )
+        flew = {role: self._read(ENDED.field, role)[..., 0] == 0 for role in self._drones}
+        self._running.tick()
+        scores = {
+            role: {name: np.where(flew[role], x[..., 0], np.float32(0)) for name, x in values.items()}
+            for role, values in self._gathered("score").items()
+        }
+        ended = {role: self._read(ENDED.field, role)[..., 0] != 0 for role in self._drones}
+        longest = np.max([self._read(TICKS_FLOWN, role).max(axis=(1, 2)) for role in self._drones], axis=0)
+        over = np.all([x.all(axis=1) for x in ended.values()], axis=0)
+        return Transition(self._gathered("observation"), scores, ended, over, longest == self._program.ticks)
+
+    def _begin(self, which: NDArray[np.intp], new: Scenarios) -> None:
+        no_genes, lanes = np.zeros(self._program.genes, np.float32), self._stepper.lanes
+        if self._running is None or len(which) == self.episodes:
+            self.scenarios, rows = new, self._rows(new, {})
+            self._room, self._running = (
+                table_room(self._program, rows),
+                Episodes(self._stepper, no_genes, rows, self._compute),
+            )
+            return
+        keys, numbers = self.scenarios.keys.copy(), self.scenarios.numbers.copy()
+        keys[which], numbers[which] = new.keys, new.numbers
+        self.scenarios, rows = Scenarios(keys, numbers), self._rows(new, self._room)
+        if (room := table_room(self._program, rows)) != self._room:
+            self._room = room
+            self._running.lay_out(self._rows(self.scenarios, room))
+        fresh = Episodes(self._stepper, no_genes, rows, self._compute, self._running.moment)
+        (groups, places), (new_groups, new_places) = (
+            np.divmod(which, lanes),
+            np.divmod(np.arange(len(which)), lanes),
+        )
+        self._running.given[groups, :, places] = rows
+        self._running.state[groups, :, places] = fresh.state[new_groups, :, new_places]
+
+    def _rows(self, scenarios: Scenarios, room: Mapping[str, int]) -> Floats:
+        return scenario_rows(self._program, scenarios.keys, self._scenery(scenarios), room)
+
+    def _checked(self, actions: Any, role: str, name: str, size: int) -> Floats:
+        shape = (self.episodes, len(self._drones[role]), size)
+        try:
+            values = np.asarray(actions[role][name], np.float32)
+        except (LookupError, TypeError, ValueError):
+            values = np.zeros(0, np.float32)
+        if values.shape != shape or not np.isfinite(values).all():
+            raise InputError(f"actions[{role!r}][{name!r}]: should be finite numbers, shaped {shape}")
+        return values
+
+    def _gathered(self, kind: str) -> ByRole:
+        return {
+            role: {name: self._read(outside_field(kind, role, name), role) for name in names}
+            for role, names in self._names[kind].items()
+        }
+
+    def _read(self, field: str, role: str) -> Floats:
+        assert self._running is not None
+        values = self._running.state[:, self._stepper.rows(field)[self._drones[role]]]
+        groups, drones, size, lanes = values.shape
+        return values.transpose(0, 3, 1, 2).reshape(groups * lanes, drones, size)[: self.episodes]
+
+    def _write(self, field: str, role: str, values: Floats) -> None:
+        assert self._running is not None
+        state = self._running.state
+        if spare := len(state) * state.shape[2] - len(values):
+            values = np.pad(values, ((0, spare), (0, 0), (0, 0)))
+        by_lane = values.reshape(len(state), state.shape[2], *values.shape[1:]).transpose(0, 2, 3, 1)
+        state[:, self._stepper.rows(field)[self._drones[role]]] = by_lane
+
+
+def _chosen(traced: Traced, role: str, scores: Sequence[str] | None) -> list[str]:
+    for name in (name for name in scores or () if name not in traced.scored):
+        raise InputError(f"scores: `judge` gives no {name!r}. {suggestion(name, traced.scored)}")
+    own = [name for name, roles in traced.scored.items() if role in roles]
+    return [traced.first_scores[role]] if scores is None else [name for name in scores if name in own]
