@@ -6,10 +6,13 @@ from pathlib import Path
 import pytest
 
 import volery
+from benchmarks.calibration import stepped
 from volery.runs.controller import entered
 from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
+from volery.support.tables import write_table
 from volery.tasks import catalog
+from volery.tasks.follow.flight_log import LEADER, OWN
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1"
 
@@ -164,6 +167,17 @@ def test_what_a_run_stored_is_never_refused_but_an_edit_of_it_is(tmp_path):
 def test_a_preset_holds_no_setting_without_effect(preset, tmp_path):
     (tmp_path / "mine.toml").write_text(volery.init(preset))
     check(tmp_path / "mine.toml")
+
+
+def test_localize_refuses_what_its_filter_is_not_told(tmp_path):
+    log = stepped(0.4, seconds=5)
+    log |= {"range": 1 + log["t"] / 100} | {leader: log[own] for leader, own in zip(LEADER, OWN, strict=True)}
+    write_table(path := tmp_path / "log.csv", list(log), [log])
+    assert len(volery.localize(path, start=(1, 0, 0), settings=["task.range_noise=0.3"]).times) > 90
+    with pytest.raises(volery.InputError, match=r"task\.lag: has no effect"):
+        volery.localize(path, settings=["task.lag=0.3"])
+    with pytest.raises(volery.InputError, match=r"task\.range_noise: has no effect.*task\.controller"):
+        volery.localize(path, controller="builtin:follow", settings=["task.range_noise=0.3"])
 
 
 def test_a_shown_program_loads_again_on_the_task_that_it_had(tmp_path):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from volery.runs.controller import Candidate, entered, task_changes
+from volery.runs.controller import Candidate, check_output, entered, task_changes
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
 from volery.support.errors import InputError
@@ -50,9 +50,10 @@ def localize(
         knows_start = pose is None and all(
             name in flight and math.isfinite(flight[name][0]) for name in TRUTH
         )
+        check_output(settings, lambda changes: _untuned_filters(changes, knows_start)[0], _filter_of)
         candidates = _untuned_filters(settings, knows_start)
     else:
-        candidates = [entered(controller, None, settings, flies=False)]
+        candidates = [entered(controller, None, settings, flies=False, output=_filter_of)]
     results = []
     for candidate in candidates:
         if not isinstance(candidate.task, Follow):
@@ -65,6 +66,11 @@ def localize(
         columns |= {} if result.errors is None else {"error": result.errors}
         write_table(Path(out), list(columns), [columns])
     return result
+
+
+def _filter_of(candidate: Candidate) -> object:
+    task = candidate.task
+    return (task.controller.filter, task.dt) if isinstance(task, Follow) else task
 
 
 def _untuned_filters(settings: Overrides, knows_start: bool) -> list[Candidate]:

@@ -43,7 +43,7 @@ class Radio(Settings):
     @classmethod
     def _counts_ticks(cls, tables: list[dict[str, Any]]) -> bool:
         brought = [
-            options.get(str(table.get(choice)), {}) | table
+            {**options.get(str(table.get(choice)), {}), **table}
             for table in tables
             for choice, options in cls.bundles.items()
         ]

@@ -3,7 +3,7 @@
 import filecmp
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike, fspath
 from os.path import relpath
@@ -280,10 +280,34 @@ def entered(
     on: str | Path | None,
     overrides: Overrides,
     *,
-    flies: bool = True,
     simulator: str = "builtin",
+    flies: bool = True,
+    output: Callable[[Candidate], object] | None = None,
 ) -> Candidate:
-    """The same, if every setting that the user gave can act in `simulator`."""
+    """The same, if every setting that the user gave can act: in `simulator` or, with no flight, on `output`."""
     candidate = entered_unchecked(source, on, overrides, flies=flies)
-    check_uses(candidate.uses, simulator)
+    if flies:
+        check_uses(candidate.uses, simulator)
+    elif output:
+        check_output(overrides, lambda changes: entered_unchecked(source, on, changes, flies=False), output)
     return candidate
+
+
+def check_output(
+    overrides: Overrides, enter: Callable[[Table], Candidate], output: Callable[[Candidate], object]
+) -> None:
+    """For a command that flies nothing: refuse a setting that changes the task and not the command's output."""
+    changes = layers.dotted(overrides)
+    if not changes:
+        return
+    whole = enter(changes)
+    for key in changes:
+        try:
+            other = enter({name: value for name, value in changes.items() if name != key})
+            is_inert = table_of(other.task) != table_of(whole.task) and output(other) == output(whole)
+        except InputError:
+            continue  # The others need it.
+        if is_inert:
+            raise InputError(
+                f"{key}: has no effect on this command, which flies nothing; see task.controller"
+            )
