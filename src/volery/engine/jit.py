@@ -1,7 +1,6 @@
 """The one way that Volery compiles a function with Numba."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar, overload
 
@@ -9,8 +8,7 @@ import numba
 from llvmlite import ir
 from numba.extending import intrinsic
 
-from volery.engine.jit_cache import SourcesCache
-from volery.engine.jit_compiler import CalleeCompiler, EntryCompiler
+from volery.engine.jit_internals import dispatcher
 from volery.support.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,19 +30,7 @@ def jit(function: Any = None, /, *, inline: bool = False, allocates: bool = True
         return partial(jit, inline=inline, allocates=allocates)
     if numba.config.DISABLE_JIT:
         raise InputError("NUMBA_DISABLE_JIT is set, and Volery's kernels cannot run uncompiled; unset it")
-    njit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates)
-    compiled = njit(function, pipeline_class=EntryCompiler)
-    # Compiled callers link in a twin, which needs no wrapper for Python and no machine code of its own. It is
-    # asked for by plain types, or Numba would compile it afresh for each constant that it is called with.
-    twin = njit(function, forceinline=inline, no_cpython_wrapper=True, pipeline_class=CalleeCompiler)
-    compiled.get_call_template = lambda types, named: twin.get_call_template(
-        tuple(map(numba.types.unliteral, types)), named
-    )
-    compiled.get_overload = twin.get_overload
-    # Numba tries the source's folder and then the user's cache folder; if it can write neither, it raises.
-    with suppress(RuntimeError):
-        compiled._cache = SourcesCache(function)
-    return compiled
+    return dispatcher(function, inline=inline, allocates=allocates)
 
 
 @intrinsic
