@@ -143,18 +143,29 @@ def _hollow_towers(random):
 
 
 def courts(trials):
-    """Sites that are hard to get home from. Many take longer than the time limit, so only harm is counted."""
-    random, sites = np.random.default_rng(0), max(trials // 10, 1)
-    harmed = np.zeros((sites, len(CONTROLLERS), 2, 2), bool)
+    """Sites that are hard to get home from, two trials on each. Walls beyond reach are left out."""
+    random, sites = np.random.default_rng(0), max(trials // 2, 1)
+    counts, lowest = np.zeros((len(CONTROLLERS), 3), int), np.ones(len(CONTROLLERS))
     with tempfile.TemporaryDirectory() as folder:
-        for number in range(sites):
+        for number in range(1, sites + 1):
             site = write_footprints(Path(folder, f"{number}.json"), _hollow_towers(random))
-            settings = {"site": str(site), "drones": int(random.choice([4, 8, 16, 32]))}
+            settings = {"site": str(site), "drones": int(random.choice([4, 8, 16, 32])), "leave_out": 0.99}
             for place, name in enumerate(CONTROLLERS):
                 scores = flown(name, settings, fresh(2))
-                harmed[number, place] = scores["drained"], scores["crashed"]
-    for name, (drained, crashed) in zip(CONTROLLERS, harmed.sum(axis=(0, 3)), strict=True):
-        print(f"{name:10} drained in {drained} and crashed in {crashed} of {2 * sites} trials")
+                counts[place] += np.count_nonzero(
+                    [scores["drained"], scores["crashed"], 1 - scores["completed"]], axis=1
+                )
+                lowest[place] = min(lowest[place], scores["lowest_battery"].min())
+            if number % 25 and number < sites:
+                continue
+            for name, (drained, crashed, unfinished), battery in zip(
+                CONTROLLERS, counts, lowest, strict=True
+            ):
+                print(
+                    f"{name:8} of {2 * number} trials: {drained} drained, {crashed} crashed, {unfinished} unfinished;",
+                    f"lowest battery {battery:.3f}",
+                    flush=True,
+                )
 
 
 def main():

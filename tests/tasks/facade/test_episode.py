@@ -43,7 +43,7 @@ def random_programs(task, seed, count):
 @example(0, 1, MEMORY)
 def test_any_program_flies_within_the_limits_and_cleans_at_the_set_rate(seed, drones, controller):
     # A short battery and quick cleaning put drains, swaps and finished cells into a short trace.
-    task = two_walls(drones, 150, controller, endurance=100, clean_time=10)
+    task = two_walls(drones, 150, controller, endurance=100, clean_time=10, leave_out=0.9)
     programs, scenario = random_programs(task, seed, 30), scenarios(1, seed)
     scores = task.score(programs, scenario, ["crashed", "makespan", "swaps", "remaining"], Compute(1))
     assert not scores["crashed"].any()

@@ -35,7 +35,7 @@ from volery.tasks.facade.flight.motion import arrival, departure
 from volery.tasks.facade.flight.traffic import admit, reply_to
 from volery.tasks.facade.journal import Entry, State, note, note_flight
 from volery.tasks.facade.records import BASE, SLOTS, Record, Records, Rules
-from volery.tasks.facade.world import Body, Outcome, Starts, World
+from volery.tasks.facade.world import Outcome, Starts, TrueState, World
 
 _AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)
 
@@ -91,7 +91,7 @@ def _renew_patience(outcome: Outcome, rules: Rules, now: float) -> None:
 def start(world: World, outcome: Outcome, starts: Starts, scenario: int) -> None:
     """Put full drones on their pads, before dirty walls. Those that are out since an earlier group stay out."""
     rules = world.navigator.rules
-    outcome.unfinished = world.journal.count[0] = 0
+    outcome.unfinished = world.journal.written[0] = 0
     _renew_patience(outcome, rules, 0.0)
     for cell in range(len(world.dirt)):
         world.dirt[cell] = starts.dirt[scenario, cell]
@@ -135,7 +135,7 @@ def _scrub(world: World, outcome: Outcome, drone: int, now: float) -> float:
 
 
 @jit(inline=True, allocates=False)
-def _end_sortie(body: Body, rules: Rules, outcome: Outcome, now: float) -> None:
+def _end_sortie(body: TrueState, rules: Rules, outcome: Outcome, now: float) -> None:
     flown = max(now - body.took_off, 0.0)
     outcome.airborne += flown
     outcome.lowest_battery = min(outcome.lowest_battery, max(1 - flown / rules.endurance, 0.0))

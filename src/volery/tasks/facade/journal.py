@@ -47,7 +47,7 @@ class Entry(Record):
 class Journal(NamedTuple):
     entries: Records[Entry]
     """With no room for any, no journal is kept."""
-    count: NDArray[np.int64]
+    written: NDArray[np.int64]
     """One number. Past the room in `entries`, entries are only counted."""
 
 
@@ -58,8 +58,8 @@ def new_journal(room: int) -> Journal:
 @jit(allocates=False)
 def note(journal: Journal, drone: int, state: int, flight: Flight, leg: int) -> Entry:
     """Add an entry on one leg of a flight. The caller fills in `empty_at`."""
-    entry = journal.entries[min(int(journal.count[0]), len(journal.entries) - 1)]
-    journal.count[0] += 1
+    entry = journal.entries[min(int(journal.written[0]), len(journal.entries) - 1)]
+    journal.written[0] += 1
     entry.drone, entry.state, entry.start = drone, state, flight.knots[leg].time
     entry.end, entry.cruise = flight.knots[leg + 1].time, flight.knots[leg].cruise
     entry.cell, entry.removed = -1, 0.0

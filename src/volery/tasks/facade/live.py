@@ -14,11 +14,11 @@ from volery.tasks.facade.flight.contact import CollisionMonitor, follow
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
 from volery.tasks.facade.flight.motion import MAX_KNOTS, arrival, stand
-from volery.tasks.facade.flight.traffic import Grant
+from volery.tasks.facade.flight.traffic import Reservation
 from volery.tasks.facade.journal import Entry
 from volery.tasks.facade.records import Records, Rules
 from volery.tasks.facade.trials import Shift, Trials
-from volery.tasks.facade.world import Body, Outcome, World
+from volery.tasks.facade.world import Outcome, TrueState, World
 
 Vectors = NDArray[np.float64]
 """(drones, 3): east, north and up."""
@@ -62,8 +62,8 @@ def _locate(monitor: CollisionMonitor, now: float, positions: Vectors) -> None:
 
 @jit(allocates=False)
 def _steer(
-    bodies: Records[Body],
-    grants: Records[Grant],
+    bodies: Records[TrueState],
+    grants: Records[Reservation],
     rules: Rules,
     now: float,
     positions: Vectors,
@@ -108,7 +108,7 @@ class LiveShift:
     @property
     def entries(self) -> Records[Entry]:
         """The journal so far."""
-        return self.world.journal.entries[: self.world.journal.count[0]]
+        return self.world.journal.entries[: self.world.journal.written[0]]
 
     @property
     def over(self) -> bool:
@@ -137,7 +137,7 @@ class LiveShift:
     def _attend(self, drone: int, now: float, positions: Vectors) -> None:
         journal = self.world.journal
         # Room for what one step notes, and then for what `finish` does.
-        needed = journal.count[0] + MAX_KNOTS + 2 * (len(positions) + 2)
+        needed = journal.written[0] + MAX_KNOTS + 2 * (len(positions) + 2)
         if 0 < len(journal.entries) < needed:
             longer = Entry.zeros(2 * needed)
             longer[: len(journal.entries)] = journal.entries

@@ -86,6 +86,11 @@ def _cost(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
     return _WORST_PACE * (finishing + 2 * harmed)
 
 
+def _energy(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
+    counts = _completed(outcomes, trials) | (trials.job.time_limit is not None)
+    return np.where(counts, outcomes["airborne"] / trials.job.endurance, np.nan)
+
+
 def _on_time(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.bool_]:
     unharmed = outcomes["crashed"] + outcomes["drained"] == 0
     return _completed(outcomes, trials) & unharmed & (outcomes["seconds"] <= (trials.job.deadline or np.inf))
@@ -128,8 +133,8 @@ METRICS: dict[str, tuple[Metric, Measure]] = {
         lambda outcomes, _: outcomes["drained"] > 0,
     ),
     "energy": (
-        Metric("Batteries used, whether or not the job was completed", "lower", "batteries", least=0),
-        lambda outcomes, trials: outcomes["airborne"] / trials.job.endurance,
+        Metric("Batteries used", "lower", "batteries", least=0, needs="completed"),
+        _energy,
     ),
     "invalid": (
         Metric("Actions that could not be done", "lower", least=0),

@@ -99,7 +99,7 @@ def record(trials: Trials, space: ProgramSpace, genome: NDArray[np.int32]) -> Re
         return world.journal
 
     def fly(shift: Shift, outcomes: Records[Outcome]) -> Records[Entry]:
-        return flown(shift, outcomes, flown(shift, outcomes.copy(), 1).count[0]).entries
+        return flown(shift, outcomes, flown(shift, outcomes.copy(), 1).written[0]).entries
 
     return replay_of(trials, fly)
 

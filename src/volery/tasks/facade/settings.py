@@ -109,6 +109,15 @@ class CleaningDrone(Settings):
             del table["clean_time"]
         return table
 
+    @classmethod
+    def from_format_1(cls, tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """There, a stage that changed the cells kept the time for one."""
+        task, *changes = super().from_format_1(tables)
+        for change in changes:
+            if "cell_size" in change and "vehicle" not in change and "clean_time" in task:
+                change.setdefault("clean_time", task["clean_time"])
+        return [cls.normalised(task), *changes]
+
     @model_validator(mode="before")
     @classmethod
     def _normalise(cls, given: Any) -> Any:

@@ -51,6 +51,9 @@ class Facade(CleaningJob, Task):
         metrics = {
             name: metric for name, (metric, _) in METRICS.items() if self.deadline or name != "on_time"
         }
+        if self.time_limit is not None:
+            # The energy spent in a time that the user chose can be compared, finished or not.
+            metrics["energy"] = replace(metrics["energy"], needs=None)
         return {objective: metrics[objective], **metrics, other: replace(metrics[other], reported=False)}
 
     def score(

@@ -17,7 +17,7 @@ from volery.tasks.facade.journal import Journal, new_journal
 from volery.tasks.facade.records import SLOTS, Place, Record, Records
 
 
-class Body(Record):
+class TrueState(Record):
     """The truth about a drone."""
 
     took_off: float
@@ -80,7 +80,7 @@ class World(NamedTuple):
     machine: Machine
     dirt: NDArray[np.float64]
     """Each cell's true dirt, from 0 to 1."""
-    bodies: Records[Body]
+    bodies: Records[TrueState]
     due: NDArray[np.float64]
     """When each drone must next be attended to; padded to a power of two."""
     event_queue: NDArray[np.int64]
@@ -104,7 +104,7 @@ def new_world(navigator: Navigator, machine: Machine, stations: int, entries: in
         navigator=navigator,
         machine=machine,
         dirt=np.zeros(cells),
-        bodies=Body.zeros(drones),
+        bodies=TrueState.zeros(drones),
         due=np.full(seats, np.inf),
         # Any drone below a node will do to start with, since all get a time before the first is taken.
         event_queue=np.array(

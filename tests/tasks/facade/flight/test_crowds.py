@@ -93,7 +93,7 @@ def test_no_battery_drains_deep_in_a_tall_building(tmp_path, plan, height, drone
     task = Facade(site=path, controller=PLANNER if name == "planner" else MEMORY, drones=drones)
     scores = fly(task, f"builtin:{name}", 3)
     assert not scores["drained"].any() and not scores["crashed"].any()
-    assert name == "greedy" or scores["completed"].all()
+    assert scores["completed"].all()
 
 
 def test_drones_that_pass_in_a_court_keep_clear_of_all(tmp_path):
@@ -112,3 +112,26 @@ def test_a_thin_tower_beyond_reach_is_cleaned_as_far_as_it_can_be(tmp_path):
     assert all_safe_and_done(
         fly(tower(tmp_path, 5, 450, "facade", drones=7, leave_out=0.2), "builtin:facade", 1)
     )
+
+
+WELLS = shapely.box(0, 0, 14, 12) - shapely.box(1.5, 1.5, 10.5, 10.5)
+
+
+@pytest.mark.parametrize("program", ["wash_or_swap(nearest_open, 0)", "wash(random_open)"])
+def test_in_a_crowded_well_traffic_alone_keeps_every_battery_from_draining(tmp_path, program):
+    site = write_blocks(tmp_path / "well.geojson", [(WELLS, 60)])
+    task = Facade(site=site, controller=MEMORY, drones=16, endurance=500, time_limit=2500)
+    scores = fly(task, program, 2)
+    assert not scores["drained"].any() and not scores["crashed"].any()
+    assert (scores["swaps"] > 2 * 16).all() and (scores["remaining"] < 0.9).all()
+    assert scores["lowest_battery"].min() > 0.0199
+
+
+def test_a_queue_to_leave_a_deep_court_never_eats_the_last_reserve(tmp_path):
+    # With no flights home booked, the waits here take the planner's lowest battery to about 1%.
+    site = write_blocks(
+        tmp_path / "well.geojson", [(shapely.box(0, 0, 12, 12) - shapely.box(1.5, 1.5, 10.5, 10.5), 100)]
+    )
+    scores = fly(Facade(site=site, controller=PLANNER, drones=16), "builtin:planner", 4)
+    assert all_safe_and_done(scores)
+    assert scores["lowest_battery"].min() > 0.0199

@@ -87,7 +87,7 @@ _ESCAPE_NOTICE = 2.0
 """Seconds by which a drone may be late, as a real one is, and still catch its escape."""
 
 
-class Grant(Record):
+class Reservation(Record):
     flight: Flight
     place: Place
     pad: Place
@@ -110,14 +110,14 @@ class Grant(Record):
 
 
 class Traffic(NamedTuple):
-    grants: Records[Grant]
+    grants: Records[Reservation]
     boxes: Boxes
     """Round each drone's flight, exit and escape."""
     escapes: Records[Flight]
 
 
 def new_traffic(drones: int) -> Traffic:
-    return Traffic(Grant.zeros(drones), new_boxes(drones), Flight.zeros(drones))
+    return Traffic(Reservation.zeros(drones), new_boxes(drones), Flight.zeros(drones))
 
 
 @jit(inline=True, allocates=False)
@@ -169,7 +169,7 @@ def _holder(traffic: Traffic, rules: Rules, drone: int, place: Place) -> int:
 
 
 @jit(inline=True, allocates=False)
-def _is_closed(grants: Records[Grant], rules: Rules, place: Place, now: float) -> bool:
+def _is_closed(grants: Records[Reservation], rules: Rules, place: Place, now: float) -> bool:
     """Whether a place lies in a jam that a drone has just left."""
     reach = _JAM_REACH * rules.separation
     for other in range(len(grants)):
@@ -245,7 +245,7 @@ def _book_escape(traffic: Traffic, navigator: Navigator, drone: int, place: Plac
 
 
 @jit(inline=True, allocates=False)
-def _too_late(navigator: Navigator, grant: Grant, place: Place, now: float) -> bool:
+def _too_late(navigator: Navigator, grant: Reservation, place: Place, now: float) -> bool:
     """Whether a flight takes much longer than the drone could foresee, and its battery does not cover that."""
     arrives, rules = arrival(grant.flight), navigator.rules
     if arrives - now <= _LONG_WAIT:
@@ -272,7 +272,7 @@ def _climb_past(traffic: Traffic, navigator: Navigator, drone: int, now: float, 
 
 
 @jit(inline=True, allocates=False)
-def _leave_jam(grants: Records[Grant], drone: int, swapped: float) -> None:
+def _leave_jam(grants: Records[Reservation], drone: int, swapped: float) -> None:
     """Close a drone's surroundings to take-offs, and give those that it was stuck with time to use the room."""
     grant = grants[drone]
     copy_place(grant.place, grant.given_up)
@@ -283,7 +283,7 @@ def _leave_jam(grants: Records[Grant], drone: int, swapped: float) -> None:
 
 
 @jit(inline=True, allocates=False)
-def _refuse(grants: Records[Grant], rules: Rules, drone: int, blocker: int) -> int:
+def _refuse(grants: Records[Reservation], rules: Rules, drone: int, blocker: int) -> int:
     grant = grants[drone]
     grant.blocker = blocker
     grant.idle += 1
@@ -357,7 +357,7 @@ def _request(traffic: Traffic, navigator: Navigator, drone: int, place: Place, n
 
 
 @jit(inline=True, allocates=False)
-def _loiter(grant: Grant) -> int:
+def _loiter(grant: Reservation) -> int:
     grant.blocker = NONE
     grant.idle += 1
     return GIVE_WAY if grant.idle >= _PATIENCE and grant.in_the_way else GRANTED
