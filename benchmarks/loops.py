@@ -89,11 +89,15 @@ def network():
     genomes = population(task, 0.05)
     print(f"A 16-128-128-3 network, {DRONES} drones, {GENOMES} genomes, {TRIALS} scenarios")
     peers = {"NumPy": loops_peers.deep_numpy, "JAX": loops_peers.deep_jax}
-    calls = {name: [peer(task, genomes, SCENARIOS, size) for size in (4, 8, 16)] for name, peer in peers.items()}
+    calls = {
+        name: [peer(task, genomes, SCENARIOS, size) for size in (4, 8, 16)] for name, peer in peers.items()
+    }
     cost, limit = side_by_side(task, genomes, calls), (16 * 128 + 128 * 128 + 128 * 3) * multiply_add_time()
     print(f"  its multiply-adds alone: {limit:.0f} ns, so Volery is at {cost / limit:.2f} times the limit")
     one, many = genomes[:1], Scenarios.draw(Purpose.EVOLUTION, 0, 64)
-    print(f"  one genome in 64 scenarios: {seconds(scoring(task, one, many)) / (64 * DRONES * task.ticks) * 1e9:.0f} ns")
+    print(
+        f"  one genome in 64 scenarios: {seconds(scoring(task, one, many)) / (64 * DRONES * task.ticks) * 1e9:.0f} ns"
+    )
 
 
 def rays():
@@ -102,7 +106,9 @@ def rays():
     print(f"16 rays on 200 pillars, {DRONES} drones, {GENOMES} genomes, {TRIALS} scenarios")
 
     def in_parts(size, cell):
-        calls = [loops_peers.rays_jax(task, part, SCENARIOS, cell) for part in genomes.reshape(-1, size, task.rays)]
+        calls = [
+            loops_peers.rays_jax(task, part, SCENARIOS, cell) for part in genomes.reshape(-1, size, task.rays)
+        ]
         return lambda: np.concatenate([call() for call in calls])
 
     peers = {
@@ -127,21 +133,35 @@ def compiling():
     with tempfile.TemporaryDirectory() as os.environ["XDG_CACHE_HOME"]:
         first_score(Flock, name="flock")
         for width in (32, 128, 512):
-            print(f"  network {width} by {width}: {first_score(Deep, controller=Network(hidden=(width, width))):.2f} s")
+            print(
+                f"  network {width} by {width}: {first_score(Deep, controller=Network(hidden=(width, width))):.2f} s"
+            )
         for count, pillars in ((8, 200), (32, 200), (33, 20_000), (128, 200)):
-            print(f"  {count} rays on {pillars:,} pillars: {first_score(Rays, rays=count, pillars=pillars):.2f} s")
+            print(
+                f"  {count} rays on {pillars:,} pillars: {first_score(Rays, rays=count, pillars=pillars):.2f} s"
+            )
 
 
 def cache():
     noises = ",".join(f"{0.01 * n:.2f}" for n in range(1, 21))
     command = [sys.executable, "-m", "volery", "evaluate", "builtin:follow", "--trials", "16", "--json"]
-    for name, options in (("evaluate", []), ("a grid of 20 range noises", ["--grid", f"task.range_noise={noises}"])):
+    for name, options in (
+        ("evaluate", []),
+        ("a grid of 20 range noises", ["--grid", f"task.range_noise={noises}"]),
+    ):
         with tempfile.TemporaryDirectory() as folder:
             for run in ("first", "second"):
                 began = time.perf_counter()
-                subprocess.run(command + options, env=os.environ | {"XDG_CACHE_HOME": folder}, check=True, capture_output=True)
+                subprocess.run(
+                    command + options,
+                    env=os.environ | {"XDG_CACHE_HOME": folder},
+                    check=True,
+                    capture_output=True,
+                )
                 kernels = len(os.listdir(f"{folder}/volery/kernels"))  # noqa: PTH208
-                print(f"{name}, {run} run: {time.perf_counter() - began:.2f} s; {kernels} kernels compiled so far")
+                print(
+                    f"{name}, {run} run: {time.perf_counter() - began:.2f} s; {kernels} kernels compiled so far"
+                )
 
 
 def endings():
@@ -149,8 +169,14 @@ def endings():
     genomes = population(task, 0.3)
     for name, flown in (("a population", (genomes, SCENARIOS)), ("one genome", (genomes[:1], many))):
         whole = seconds(scoring(task, *flown))
-        for ends, brief in (("never", Brief(share=2)), ("a tenth", Brief()), ("0 to a fifth", Brief(scatter=1))):
-            print(f"{name}, ending after {ends}: {seconds(scoring(brief, *flown)) / whole:.2f} of a flock with no endings")
+        for ends, brief in (
+            ("never", Brief(share=2)),
+            ("a tenth", Brief()),
+            ("0 to a fifth", Brief(scatter=1)),
+        ):
+            print(
+                f"{name}, ending after {ends}: {seconds(scoring(brief, *flown)) / whole:.2f} of a whole flight"
+            )
 
 
 def batch():
@@ -158,8 +184,12 @@ def batch():
         stepped = Rays().batch(episodes)
         stepped.reset()
         actions = {"drone": {"turn": np.zeros((episodes, DRONES, 1), np.float32)}}
-        taken = seconds(lambda stepped=stepped, actions=actions: [stepped.step(actions) for _ in range(20)]) / 20
-        print(f"{episodes} episodes of rays: {taken * 1e6:.0f} us a step, {taken / episodes / DRONES * 1e9:.0f} ns a drone")
+        taken = (
+            seconds(lambda stepped=stepped, actions=actions: [stepped.step(actions) for _ in range(20)]) / 20
+        )
+        print(
+            f"{episodes} episodes of rays: {taken * 1e6:.0f} us a step, {taken / episodes / DRONES * 1e9:.0f} ns a drone"
+        )
 
 
 if __name__ == "__main__":

@@ -12,7 +12,10 @@ _AHEAD = np.maximum(np.arange(DRONES) - 1, 0)
 def _layers(task, genomes):
     """For each: weights (genomes, inputs, units) and biases (genomes, 1, units)."""
     parts = [np.array(part) for part in zip(*(task.space().named(g).values() for g in genomes), strict=True)]
-    return [(np.ascontiguousarray(w.swapaxes(1, 2)), b[:, None]) for w, b in zip(parts[::2], parts[1::2], strict=True)]
+    return [
+        (np.ascontiguousarray(w.swapaxes(1, 2)), b[:, None])
+        for w, b in zip(parts[::2], parts[1::2], strict=True)
+    ]
 
 
 def _deep_tick(xp, dt, layers, goal, state):
@@ -21,7 +24,14 @@ def _deep_tick(xp, dt, layers, goal, state):
     velocity = velocity + (command - velocity) * (dt / LAG)
     position = position + velocity * dt
     offset = goal - position
-    seen = [offset, position[:, :, _AHEAD] - position, velocity, velocity[:, :, _AHEAD], command, position[..., 2:]]
+    seen = [
+        offset,
+        position[:, :, _AHEAD] - position,
+        velocity,
+        velocity[:, :, _AHEAD],
+        command,
+        position[..., 2:],
+    ]
     values = xp.concatenate(seen, axis=3).reshape(len(position), -1, 16)
     for weights, biases in layers:
         values = values @ weights
@@ -37,7 +47,10 @@ def _deep_start(task, genomes, scenarios):
 
 
 def deep_numpy(task, genomes, scenarios, at_once):
-    batches = [(_layers(task, part), *_deep_start(task, part, scenarios)) for part in genomes.reshape(-1, at_once, genomes.shape[1])]
+    batches = [
+        (_layers(task, part), *_deep_start(task, part, scenarios))
+        for part in genomes.reshape(-1, at_once, genomes.shape[1])
+    ]
 
     def fly(layers, goal, state):
         for _ in range(task.ticks):
@@ -48,7 +61,9 @@ def deep_numpy(task, genomes, scenarios, at_once):
 
 
 def _jax():
-    os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 intra_op_parallelism_threads=1"
+    os.environ["XLA_FLAGS"] = (
+        "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 intra_op_parallelism_threads=1"
+    )
     import jax
 
     return jax, jax.numpy
@@ -61,7 +76,9 @@ def deep_jax(task, genomes, scenarios, at_once):
 
     @jax.jit
     def fly(layers, goal, state):
-        state = jax.lax.fori_loop(0, task.ticks, lambda _, x: _deep_tick(jnp, task.dt, layers, goal, x), state)
+        state = jax.lax.fori_loop(
+            0, task.ticks, lambda _, x: _deep_tick(jnp, task.dt, layers, goal, x), state
+        )
         return state[3].sum(axis=3).mean(axis=2) / task.ticks
 
     return lambda: np.concatenate([fly(*batch) for batch in batches])
@@ -70,17 +87,24 @@ def deep_jax(task, genomes, scenarios, at_once):
 def _grid(pillars, side, cell):
     """For each scenario and square cell, the pillars that a ray from there could reach: (cells, most, 3)."""
     cells = int(side / cell) + 1
-    centres = (np.stack(np.meshgrid(*[np.arange(cells)] * 2, indexing="ij"), axis=2).reshape(-1, 1, 2) + 0.5) * cell
+    centres = (
+        np.stack(np.meshgrid(*[np.arange(cells)] * 2, indexing="ij"), axis=2).reshape(-1, 1, 2) + 0.5
+    ) * cell
     outside = np.maximum(np.abs(pillars[:, None, :, :2] - centres) - cell / 2, 0)
     far = np.linalg.norm(outside, axis=3) >= REACH + pillars[:, None, :, 2]
     order = np.argsort(far, axis=2, kind="stable")[..., : (~far).sum(axis=2).max()]
-    return cells, np.take_along_axis(pillars[:, None], order[..., None], axis=2).reshape(-1, order.shape[2], 3)
+    return cells, np.take_along_axis(pillars[:, None], order[..., None], axis=2).reshape(
+        -1, order.shape[2], 3
+    )
 
 
 def rays_jax(task, genomes, scenarios, cell=None):
     """Every ray against every pillar or, given a `cell` size, against those of a grid that is laid out beforehand."""
     jax, jnp = _jax()
-    scenery, angles = task.scenery(scenarios), np.arange(task.rays, dtype=np.float32)[:, None] * (2 * np.pi / task.rays)
+    scenery, angles = (
+        task.scenery(scenarios),
+        np.arange(task.rays, dtype=np.float32)[:, None] * (2 * np.pi / task.rays),
+    )
     pillars = np.array(scenery["pillars"], np.float32)
     # Flights lie along the last axis, (genomes, scenarios, drones) flattened, which XLA vectorises best.
     shape = (len(genomes), len(scenarios), DRONES)
@@ -110,7 +134,9 @@ def rays_jax(task, genomes, scenarios, cell=None):
                 return jnp.where((entry > 0) & (entry < ranges), entry, ranges), None
 
             start = jnp.full(weights.shape, REACH)
-            ranges, _ = jax.lax.scan(shortened, start, jax.lax.optimization_barrier(local), unroll=min(len(near), 20))
+            ranges, _ = jax.lax.scan(
+                shortened, start, jax.lax.optimization_barrier(local), unroll=min(len(near), 20)
+            )
             ranges = jax.lax.optimization_barrier(ranges)
             return x, y, heading, sum(weights * ranges), room + sum(ranges)
 

@@ -22,7 +22,11 @@ class Deep(SwarmTask):
         return DRONES
 
     def scenery(self, scenarios):
-        return {"ends": np.array([np.random.default_rng(key).uniform(-2, 2, (DRONES, 6)) for key in scenarios.keys])}
+        return {
+            "ends": np.array(
+                [np.random.default_rng(key).uniform(-2, 2, (DRONES, 6)) for key in scenarios.keys]
+            )
+        }
 
     def start(self, me):
         me.position, me.goal = ca.vertsplit(me.given("ends", 6), 3)
@@ -62,7 +66,12 @@ class Rays(SwarmTask):
     def scenery(self, scenarios):
         rngs, side = [np.random.default_rng(key) for key in scenarios.keys], self.side
         return {
-            "pose": np.array([rng.uniform([side / 4, side / 4, -3], [3 * side / 4, 3 * side / 4, 3], (DRONES, 3)) for rng in rngs]),
+            "pose": np.array(
+                [
+                    rng.uniform([side / 4, side / 4, -3], [3 * side / 4, 3 * side / 4, 3], (DRONES, 3))
+                    for rng in rngs
+                ]
+            ),
             "pillars": [rng.uniform([0, 0, 0.2], [side, side, 0.4], (self.pillars, 3)) for rng in rngs],
         }
 
@@ -75,17 +84,25 @@ class Rays(SwarmTask):
         me.position += 0.5 * self.dt * ca.vertcat(ca.cos(me.heading), ca.sin(me.heading))
 
     def sense(self, me):
-        angles, cos, sin = np.arange(self.rays) * (2 * np.pi / self.rays), ca.cos(me.heading), ca.sin(me.heading)
+        angles, cos, sin = (
+            np.arange(self.rays) * (2 * np.pi / self.rays),
+            ca.cos(me.heading),
+            ca.sin(me.heading),
+        )
 
         def hits(pillar):
             east, north = (pillar.centre - me.position).elements()
-            along = ca.DM(np.cos(angles)) * (cos * east + sin * north) + ca.DM(np.sin(angles)) * (cos * north - sin * east)
+            along = ca.DM(np.cos(angles)) * (cos * east + sin * north) + ca.DM(np.sin(angles)) * (
+                cos * north - sin * east
+            )
             # NaN for a ray that misses, which `min` passes over.
             entry = along - ca.sqrt(along**2 + (pillar.radius**2 - east**2 - north**2))
             return ca.if_else(entry > 0, entry, REACH)
 
         pillars = me.table("pillars", centre=2, radius=1)
-        near = pillars.where(lambda pillar: ca.sumsqr(pillar.centre - me.position) < (REACH + pillar.radius) ** 2)
+        near = pillars.where(
+            lambda pillar: ca.sumsqr(pillar.centre - me.position) < (REACH + pillar.radius) ** 2
+        )
         me.ranges = near.map(hits).min(REACH)
         return {"ranges": me.ranges}
 

@@ -12,6 +12,6 @@ for generation in range(100):
     scores = problem.score(genomes, trials=2, seed=generation, metrics=["flocking"])
     search.tell(genomes, -scores["flocking"].mean(axis=1))  # pycma minimises.
 
-saved = problem.save(search.result.xfavorite, "flock-by-pycma.json")
+saved = problem.save(problem.space.legal([search.result.xfavorite])[0], "flock-by-pycma.json")
 (result,) = volery.evaluate(saved, trials=200, progress=False)
 print(f"flocking on fresh scenarios: {result.metrics['flocking'].mean:.3f}")

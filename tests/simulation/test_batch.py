@@ -49,7 +49,7 @@ def test_episodes_that_are_reset_one_by_one_score_as_they_do_in_evolution(batch,
     assert len({int(scenario.keys[0]) for scenario, *_ in finished}) == len(finished) >= 3 * EPISODES
     for scenario, effort, out_of_time in finished:
         assert effort == pytest.approx(
-            TASK.tallies_in_time(GENOME, scenario, ["effort"])["effort"][-1, :3], abs=1e-4
+            TASK.tallies_in_time(GENOME, scenario, ["effort"])[0]["effort"][-1, :3], abs=1e-4
         )
         assert out_of_time == (len(TASK.trace(GENOME, scenario).times) == TASK.ticks + 1)
     assert 0 < sum(out_of_time for *_, out_of_time in finished) < len(finished)

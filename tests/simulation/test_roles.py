@@ -1,12 +1,13 @@
 """Roles and endings, against what NumPy makes of the flights' own histories."""
 
+import casadi as ca
 import numpy as np
 import pytest
 from pydantic import ValidationError
 
 from tests.compiler.conftest import gpu, host, needs_cuda  # noqa: F401
 from tests.simulation.hunt import Hunt, genomes
-from volery import InputError, Role, reward
+from volery import InputError, Role, mishap, reward
 from volery.engine.compute import Compute
 from volery.simulation.scenarios import Purpose, Scenarios
 
@@ -100,3 +101,13 @@ def test_roles_that_do_not_fit_are_refused():
         Scripted()
     with pytest.raises(InputError, match="two roles give the score 'effort'"):
         Unlike().space()
+
+
+def test_a_mishap_is_blamed_on_a_drone_of_the_role_that_has_it():
+    class Fragile(Hunt):
+        def survive(self, me):
+            return {"fall": mishap(ca.logic_and(me.index == 5, me.tick == 3))}
+
+    task = Fragile(catch=0)
+    (event,) = task.illustrator().events(genomes(task, 1)[0], SCENARIOS[:1])
+    assert (event.kind, event.drones, event.time) == ("fall", (5,), pytest.approx(0.2))

@@ -147,3 +147,9 @@ def test_a_policy_brings_its_own_kind_of_genome():
     flown = Geared().score(np.array([[1], [0]]), SCENARIOS[:1], ["flown"], Compute(1))["flown"]
     assert flown.ravel() == pytest.approx(np.array([0.4, 0.1]) * (10 - 0.41), rel=0.01)
     assert Geared().explain(np.array([1])) == "gear 1"
+
+
+def test_the_tick_of_a_nan_command_is_told():
+    task = Eastward(unlucky=0.99)
+    (event,) = task.illustrator().events(np.zeros(0), SCENARIOS[:1])
+    assert (event.kind, event.time) == ("broken", pytest.approx(8 * task.dt))

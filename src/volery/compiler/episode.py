@@ -147,7 +147,8 @@ class Episode:
                 if isinstance(source, Own):
                     kept[source.cell] = 1
                 elif isinstance(source, Relation):
-                    kept |= {**dict.fromkeys(source.heard, 1), **source.kept}
+                    kept.update(dict.fromkeys(source.heard, 1))
+                    kept.update(source.kept)
                 elif isinstance(source, Noise) and self._layout.lanes_are_genomes:
                     kept[source] = 1
         return kept

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,7 +23,7 @@ from volery.simulation.motion import OutsideMotion
 from volery.simulation.roles import Role
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.tallies import Measure, Tally
-from volery.simulation.task import Metric, Scores, Task, Trace, check_trace_size
+from volery.simulation.task import Scores, Task, Trace, check_trace_size
 from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.support.mistakes import explained, is_users
@@ -160,7 +160,7 @@ class SwarmTask(Task):
         """A copy whose `score` and `trace` are flown by `motion`."""
         # Not `model_copy`, which would bring along the equations that are already traced.
         settings = {name: getattr(self, name) for name in type(self).model_fields}
-        moved = self.model_construct(self.model_fields_set, **settings)
+        moved = cast(Any, self).model_construct(self.model_fields_set, **settings)
         moved._motion = motion
         return moved
 
@@ -203,7 +203,7 @@ class SwarmTask(Task):
         """A `VectorSpace`, unless `policy` brings another."""
         return self._space
 
-    def metrics(self) -> Mapping[str, Metric]:
+    def metrics(self) -> Mapping[str, Measure]:
         return self._measures
 
     def score(
@@ -267,12 +267,14 @@ class SwarmTask(Task):
 
     def tallies_in_time(
         self, genome: NDArray[Any], scenario: Scenarios, names: Sequence[str]
-    ) -> dict[str, NDArray[np.float64]]:
-        """Each tally as it would stand had the episode ended after each tick: (ticks, `traced.drones` of it)."""
-        fields = self.fields_in_time(genome, scenario, self._tally_fields(names))
-        return self._tallies(
-            {name: x[0, 1:] for name, x in fields.items()}, names, np.arange(self.ticks)[:, None] + 1
-        )
+    ) -> tuple[dict[str, NDArray[np.float64]], NDArray[np.float32]]:
+        """Each tally as it would stand had the episode ended after each tick: (ticks, `traced.drones` of it).
+
+        With them comes each drone's `FAULT`, (ticks, drones, 1).
+        """
+        fields = self.fields_in_time(genome, scenario, [FAULT, *self._tally_fields(names)])
+        flown = {name: x[0, 1:] for name, x in fields.items()}
+        return self._tallies(flown, names, np.arange(self.ticks)[:, None] + 1), flown[FAULT]
 
     def tallies_read(self, metrics: Sequence[str]) -> list[str]:
         """The tallies that these metrics follow from."""

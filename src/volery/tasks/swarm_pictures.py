@@ -1,6 +1,6 @@
 """What to show of a task in continuous time that has no pictures of its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -36,22 +36,34 @@ class SwarmIllustrator(Illustrator[SwarmT]):
             return ()
         if trace is not None:
             return list(self.breakdown(trace.times, trace.positions, range(task.swarm_size())))
-        measures: Mapping[str, Any] = task.metrics()
+        measures = task.metrics()
         rates = {name: measure for name, measure in measures.items() if measure.reported and measure.binary}
-        tallies = task.tallies_in_time(genome, scenario, task.tallies_read([next(iter(measures)), *rates]))
-        times, drones = np.arange(1, task.ticks + 1) * task.dt, range(task.leaders, task.swarm_size())
-        events = list(self.breakdown(times, np.stack(list(tallies.values()), axis=2), drones))
+        tallies, fault = task.tallies_in_time(
+            genome, scenario, task.tallies_read([next(iter(measures)), *rates])
+        )
+        times, everyone = np.arange(1, task.ticks + 1) * task.dt, range(task.swarm_size())
+        watched = np.repeat(fault, len(tallies), axis=2)
+        for column, (name, values) in enumerate(tallies.items()):
+            watched[:, task.traced.drones(name), column] += values
+        events = list(self.breakdown(times, watched, everyone))
         for name, measure in rates.items():
             bad = _is_bad(measure, tallies)
             # A goal that was never met was missed at no one time.
             if bad[-1] and (measure.better == "lower" or not bad.all()):
                 tick = 0 if bad.all() else np.flatnonzero(~bad)[-1] + 1
-                # A drone is to blame if a swarm of its likes would be.
-                likes = {key: np.repeat(x[tick, :, None], len(drones), axis=1) for key, x in tallies.items()}
-                blamed = [drones[n] for n in np.flatnonzero(_is_bad(measure, likes))]
+                blamed = self._blamed(name, {key: x[tick] for key, x in tallies.items()})
                 text = name if measure.better == "lower" else f"{name} is missed"
                 events.append(self.event(name, f"{text} ({{}})" if blamed else text, times[tick], blamed))
         return events
+
+    def _blamed(self, metric: str, tallies: Tallies) -> list[int]:
+        """A drone is to blame if a swarm of its likes would be. Where a metric mixes roles, none is named."""
+        read = self.task.tallies_read([metric])
+        if len(groups := {tuple(self.task.traced.drones(name)) for name in read}) != 1:
+            return []
+        (drones,), measures = groups, self.task.metrics()
+        likes = {name: np.repeat(tallies[name][:, None], len(drones), axis=1) for name in read}
+        return [drones[n] for n in np.flatnonzero(_is_bad(measures[metric], likes))]
 
     def breakdown(self, times: Values, values: Values, drones: Sequence[int]) -> Iterator[Event]:
         """The first NaN, if there is one, in values shaped (times, drones, size)."""
