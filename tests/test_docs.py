@@ -3,6 +3,8 @@
 A page's blocks run in order, in one namespace, in an empty folder with a copy of examples/. A Python or TOML
 block that begins with `# file: NAME` is saved under that name instead. One fenced as `python no-run`, which
 needs something that a test cannot have, is only compiled.
+
+formats/programs/ holds the programs of released versions that today's docs and examples no longer show.
 """
 
 import os
@@ -19,10 +21,11 @@ from volery import InputError
 ROOT = Path(__file__).parents[1]
 BLOCK = re.compile(r"^( *)```(?P<language>python|toml)(?P<marks>.*)\n(?P<code>(?:.*\n)*?)\1```", re.MULTILINE)
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+RELEASED = sorted((ROOT / "tests" / "formats" / "programs").glob("*.md"))
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
+    "page", [p for p in PAGES + RELEASED if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
 )
 def test_the_snippets_run(page, tmp_path, monkeypatch):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")

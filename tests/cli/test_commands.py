@@ -91,6 +91,7 @@ def test_from_a_preset_to_a_flight(volery, tmp_path):
             "simulate builtin:7c4c8923 --set task.drones=40 --set task.time_limit=100000 --out flight.csv",
             "80,000,040 rows, past the limit",
         ),
+        ("show builtin:follow --set task.duration=9", "task.duration: has no effect"),
         ("evaluate .", "holds no controller.json"),
         ("simulate builtin:follow --out flight.xls", "should end in .csv"),
         ("localize missing.csv", "missing.csv: No such file"),

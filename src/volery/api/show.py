@@ -3,15 +3,18 @@
 from os import PathLike
 from pathlib import Path
 
-from volery.runs.controller import Controller, entered, program_heading
+from volery.runs.controller import Candidate, Controller, entered, program_heading
 from volery.runs.layers import Overrides
 
 
 def show(controller: str | PathLike[str], *, on: str | Path | None = None, settings: Overrides = None) -> str:
     """Explain a controller. A program comes as text that can be saved, edited and flown."""
-    candidate = entered(controller, on, settings, flies=False)
-    explanation = candidate.task.explain(candidate.genome).rstrip()
     stored = Controller.load(controller)
-    if isinstance(stored.genome, str):
-        return program_heading(stored, candidate.task) + explanation
-    return f"{stored.about}\n{explanation}".lstrip()
+
+    def text(candidate: Candidate) -> str:
+        explanation = candidate.task.explain(candidate.genome).rstrip()
+        if isinstance(stored.genome, str):
+            return program_heading(stored, candidate.task) + explanation
+        return f"{stored.about}\n{explanation}".lstrip()
+
+    return text(entered(controller, on, settings, flies=False, output=text))

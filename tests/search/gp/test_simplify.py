@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from tests.search.gp.robot import SPACE, run_compiled
+from volery.tasks.facade.deciding.language import program_space
 
 
 def behaviour(genome, *world):
@@ -126,6 +127,15 @@ def test_dead_branches_go(text, simple):
 def test_effects_draws_nan_and_inexact_numbers_stay(text):
     genome = SPACE.decode(text)
     assert SPACE.simplified(genome).tolist() == genome.tolist()
+
+
+@pytest.mark.parametrize(
+    "number", ["distance_to_base", "battery", "dirt(upper_left)", "luck", "trip(target)"]
+)
+def test_a_cleaning_program_compares_no_number_with_itself(number):
+    space = program_space("memory", 17, 100)
+    genome = space.decode(f"if {number} <= {number} then recharge else move(left)")
+    assert space.encode(space.simplified(genome)) == "recharge"
 
 
 def test_an_explanation_says_what_its_primitives_mean():
