@@ -11,8 +11,8 @@ from tests.tasks.facade.sites import ARDRONE, WASHER, public_file, write_blocks
 from volery.sites import layout
 from volery.sites.loading import generated_site, load_site
 from volery.sites.model import DOWN, LEFT, NONE, RIGHT, UP
-from volery.tasks.facade.two_walls import two_walls
 from volery.support.errors import InputError
+from volery.tasks.facade.two_walls import two_walls
 
 BLOCK = (box(0, 0, 20, 20), 20)
 EXAMPLE = Path("builtin:example")
@@ -181,8 +181,8 @@ def test_generated_sites_vary_and_repeat():
         ("building_with_innerring.city.json", 2802.43, 0.99),
         ("texture4.city.json", 357.50, 0.9),
         ("ny.geojson", 3522.53, 0.75),
-        # The long sides, and the ends of two walls that show at the corners.
-        ("IfcOpenHouse_IFC4.ifc", 85.62 + 1.87, 0.99),
+        # The long sides, and 0.18 m of a wall's end at each corner, 3 m high but for one window.
+        ("IfcOpenHouse_IFC4.ifc", 85.62 + 0.18 * (4 * 3 - 1.6), 0.99),
     ],
 )
 def test_public_files(name, gross, least_share):

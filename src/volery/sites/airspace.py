@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 
 from volery.engine.jit import jit
 from volery.sites.clearance import ANY, FIRST, NOTHING_MET, TOLERANCE, meets
-from volery.sites.model import MAX_WAYPOINTS, NONE, Point
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import MAX_WAYPOINTS, NONE, Obstacles, Point
 
 CORNER_SECONDS = 0.7
 """About what braking and speeding up again cost at a corner; it only ranks routes."""

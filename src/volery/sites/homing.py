@@ -13,8 +13,7 @@ from volery.sites.airspace import (
     route_seconds,
 )
 from volery.sites.buildings.model import Floats
-from volery.sites.model import MAX_WAYPOINTS, Point
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import MAX_WAYPOINTS, Obstacles, Point
 
 
 def homeward(obstacles: Obstacles, positions: Floats, gates: Floats, home: Floats) -> Floats:

@@ -10,8 +10,7 @@ from volery.engine.jit import jit
 from volery.sites.airspace import HEADROOM, cruise_time, height_over, is_clear
 from volery.sites.buildings.model import Floats
 from volery.sites.clearance import ANY, TOLERANCE, meets, offset_from
-from volery.sites.model import Fit, Point
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import Fit, Obstacles, Point
 
 _TURNS = np.radians([0, 45, -45, 20, -20, 70, -70, 90, -90, 0, 45, -45])
 _CLIMBS = np.radians([0] * 9 + [45] * 3)

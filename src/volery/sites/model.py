@@ -8,14 +8,12 @@ in open air that it reaches in one straight, clear leg. The traffic's freedom fr
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from volery.sites.buildings.model import SiteGeometry, Wall
-    from volery.sites.obstacles import Obstacles
+from volery.sites.buildings.model import Floats, SiteGeometry, Wall
 
 Point = tuple[float, float, float]
 
@@ -52,6 +50,19 @@ class Fit:
     @property
     def open_air(self) -> float:
         return self.look_distance + self.separation
+
+
+class Obstacles(NamedTuple):
+    tree: NDArray
+    """A binary tree of `obstacles.NODE`: the children of n are 2n and 2n + 1, and the leaves are the second half."""
+    skyline: NDArray
+    """The same for the simpler shapes that open air is measured from. They all reach the ground."""
+    outlines: NDArray
+    levels: Floats
+    """The lowest height at which each level's outlines hold."""
+    open_air: float
+    level_speed: float
+    vertical_speed: float
 
 
 @dataclass(frozen=True)
@@ -100,7 +111,7 @@ class Group:
     vantages: Vantages
     pads: Places
     """One base for each drone, on the ground, with its gate straight above."""
-    obstacles: "Obstacles"
+    obstacles: Obstacles
     """The buildings, as `airspace.is_clear` and `airspace.route` take them."""
     homeward: Callable[[], NDArray[np.float64]]
     """Seconds at full speed from each cell, through its gate and along the route, to the first pad's gate.
@@ -112,7 +123,7 @@ class LeftOut:
     """Cells of one wall that no drone can get at."""
 
     reason: str
-    wall: "Wall"
+    wall: Wall
     squares: NDArray[np.float64]
     """(cells, 4): left, bottom, right and top in the wall's plane, m."""
 
@@ -132,5 +143,5 @@ class Site:
     cleanable_glass_area: float
     excluded_glass: Mapping[str, float]
     left_out: tuple[LeftOut, ...]
-    geometry: "SiteGeometry"
+    geometry: SiteGeometry
     """The walls and blocks that it was laid out from."""

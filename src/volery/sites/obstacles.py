@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
 from volery.sites.buildings.model import Block, Building, Floats, polygons_in
-from volery.sites.model import NONE, Fit
+from volery.sites.model import NONE, Fit, Obstacles
 
 LEVELS = 4
 """The most heights at which outlines are kept. Higher ones leave out the lower buildings."""
@@ -38,19 +37,6 @@ _FEW_CORNERS = 12
 _FEW_BLOCKS = 3
 _TERRACE = 3.0  # m: roofs this close in height are one
 _LEAST_LEVEL_GAIN = 3.0  # m
-
-
-class Obstacles(NamedTuple):
-    tree: NDArray
-    """A binary tree of `NODE`: the children of n are 2n and 2n + 1, and the leaves are the second half."""
-    skyline: NDArray
-    """The same for the simpler shapes that open air is measured from. They all reach the ground."""
-    outlines: NDArray
-    levels: Floats
-    """The lowest height at which each level's outlines hold."""
-    open_air: float
-    level_speed: float
-    vertical_speed: float
 
 
 def index_obstacles(buildings: Sequence[Building], fit: Fit) -> Obstacles:

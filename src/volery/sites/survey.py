@@ -10,8 +10,7 @@ from volery.sites import hovering
 from volery.sites.bases import Ground
 from volery.sites.buildings.model import Floats, Indices
 from volery.sites.homing import further_than, homeward
-from volery.sites.model import Cells, Fit, Group, Places, Vantages
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import Cells, Fit, Group, Obstacles, Places, Vantages
 from volery.sites.tiles import Tiles
 from volery.sites.vantages import Views
 

@@ -278,6 +278,16 @@ def test_a_part_further_up_a_slope_stands_on_the_ground(city):
     assert is_solid(geometry, (16, 4, 2)) == [True]
 
 
+def test_a_narrow_wing_whose_floor_lies_higher_is_solid(city):
+    wing = cuboid(6, [(12, 0), (13.5, 0), (13.5, 8), (12, 8)], bottom=1)
+    assert is_solid(city.add(city.geometry([*cuboid(), *wing])).read(), (12.7, 4, 3)) == [True]
+
+
+def test_a_wall_that_runs_on_past_its_building_is_in_the_way(city):
+    geometry = city.add(city.geometry([([south(0, 0, 15, 6)], WALL), *cuboid()[1:]])).read()
+    assert is_solid(geometry, (14, 0.05, 3), (14, 1, 3)) == [True, False]
+
+
 def test_solids_that_touch_share_a_party_wall(city):
     solids = [city.geometry(cuboid(6, square(5, east)), kind="Solid")["boundaries"] for east in (0, 10)]
     site = laid_out(city.add({"type": "CompositeSolid", "lod": "2", "boundaries": solids}))

@@ -26,8 +26,10 @@ def test_layers_leave_the_air_round_a_slope_and_in_an_elbow():
 
 
 def test_a_wall_with_a_sliver_between_its_triangles_survives_shrinking():
-    for width in np.linspace(7, 7.2, 41):
-        corners = np.array([(0, 0), (width, 0), (width, 0.02), (width, 2.42), (0, 2.42)])
-        triangles = shapely.polygons(corners[np.array([(0, 1, 4), (4, 1, 2), (4, 2, 3)])])
+    for width in np.arange(6, 7.5, 0.01).round(2):
+        corners = np.array([(0, 0), (width, 0), (width, 0.02), (width, 2.4), (0, 2.4)])
+        triangles = shapely.polygons(
+            corners[np.array([(0, 1, 4), (4, 1, 2), (4, 2, 3)])] - (width / 3, 2.4 / 3)
+        )
         grown = shapely.union_all(shapely.buffer(triangles, 0.002, join_style="mitre"))
-        assert shrunk(grown, 0.002).area == pytest.approx(width * 2.42, abs=1e-3)
+        assert shrunk(grown, 0.002).area == pytest.approx(width * 2.4, abs=1e-3)

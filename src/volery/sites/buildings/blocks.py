@@ -50,7 +50,7 @@ def enclose(faces: Faces, core: Geometry | None = None) -> list[Block]:
     ]
     soffits.sort(key=lambda soffit: -soffit.bottom)
     index = shapely.STRtree([soffit.outline for soffit in soffits])
-    overhangs = stacked.eaves()
+    overhangs = stacked.eaves(floor)
     for roof in roofs.tolist():
         solid = core - shapely.union_all(overhangs[roof]) if roof in overhangs else core
         for step in _steps(plans[roof], faces.centres[roof], faces.normals[roof], low[roof], high[roof]):
@@ -73,7 +73,14 @@ def bare_walls(faces: Faces, normals: Floats, blocks: Sequence[Block]) -> list[B
     behind = faces.centres - normals * SKIN / 2
     behind[:, 2] = (behind[:, 2] + faces.most(faces.points[:, 2])) / 2
     skin = np.isin(faces.kinds, (Kind.WALL, Kind.WINDOW)) & (faces.areas > 1e-4)
+    # Or only one end may stand free. Each corner is tried a little way in, clear of the next wall's face.
+    face = faces.face_of_point
+    inward = faces.centres[face] - faces.points
+    inward[:, :2] *= SKIN / np.maximum(np.hypot(*inward[:, :2].T), SKIN)[:, None]
+    inward[:, 2] = inward[:, 2].clip(-SKIN, SKIN)
+    corners = faces.points + inward - normals[face] * SKIN / 2
     bare = skin & ~inside(blocks, behind)
+    bare[face[skin[face]][~inside(blocks, corners[skin[face]])]] = True
     low, high = faces.least(faces.points[:, 2])[bare], faces.most(faces.points[:, 2])[bare]
     return list(map(Block, _hulls(faces, bare, -normals * SKIN), low, high))
 
@@ -119,11 +126,12 @@ class _Stacked(NamedTuple):
         gap = height(upper) - height(lower)
         return cls(np.where(gap > 0, upper, lower), np.where(gap > 0, lower, upper), overlap, np.abs(gap))
 
-    def eaves(self) -> dict[int, list]:
+    def eaves(self, floor: NDArray[np.bool_]) -> dict[int, list]:
         """By roof, the strips of it that are eaves over another roof. A wider overlap is a storey upon a storey."""
         narrow = (self.gap > _THICKEST_ROOF) & shapely.is_empty(
             shapely.buffer(self.overlap, -WIDEST_EAVE / 2)
         )
+        narrow &= ~floor[self.lower]
         strips: dict[int, list] = {}
         for roof, strip in zip(self.upper[narrow].tolist(), self.overlap[narrow], strict=True):
             strips.setdefault(roof, []).extend(polygons_in(strip))
@@ -151,7 +159,7 @@ def _soffits(
         beyond = plans[face] - core if jutting[face] else NOTHING
         parts = polygons_in(np.append(stacked.overlap[over_roof & (stacked.upper == face)], beyond))
         if len(parts):
-            yield face, shapely.union_all(parts)
+            yield int(face), shapely.union_all(parts)
 
 
 def _steps(plan: Geometry, centre: Floats, normal: Floats, low: float, high: float) -> list[Block]:

@@ -26,6 +26,7 @@ from volery.sites.buildings.shell import Finished
 Role = Literal["wall", "glass", "filling", "slab", "covering", "other"]
 """A filling closes a wall but is not cleaned: a door, a column, a mullion. A slab is a floor or a roof."""
 
+_THICKEST_PANEL = 0.3  # m
 _THICKEST_FLOOR = 1.0  # m
 _MITRE = 3 * GAP  # m: this much of a joint seems to look outdoors, since faces are judged from in front
 _THINNEST_WALL = 0.02  # m: a narrower strip is left over from rounding
@@ -66,6 +67,15 @@ class Element:
         return self.role == "slab" and bool(((rise > UPRIGHT) & (rise < 0.999)).any())
 
     @property
+    def is_upright(self) -> bool:
+        """Whether it is a flat panel that stands straight, as a door or a window does."""
+        plan = self.prism.outline
+        return (
+            self.role in ("wall", "glass", "filling")
+            and plan.convex_hull.area < _THICKEST_PANEL * plan.length / 2
+        )
+
+    @property
     def is_floor(self) -> bool:
         return (
             self.role == "slab"
@@ -100,7 +110,7 @@ def envelope(
     )
     for element, hidden in zip(elements, indoors, strict=True):
         if not hidden and element.prism.top > ground:
-            blocks += element.layers
+            blocks += [element.prism] if element.is_upright else element.layers
     eaves = [element.faces.points for element in elements if element.is_pitched]
     made = Building(names[0], float(ground), walls, [block for block in blocks if block.top > ground])
     return Finished(names, np.concatenate([corners, *eaves]), made)
@@ -109,7 +119,9 @@ def envelope(
 def _interior(elements: Sequence[Element]) -> list[Block]:
     """All that is indoors, with the walls and floors themselves."""
     curtains: dict[int, list[Block]] = {}
-    walls, fillings, windows = [], [], []
+    walls: list[Block] = []
+    fillings: list[Block] = []
+    windows: list[Block] = []
     for element in elements:
         if element.curtain_wall is not None:
             curtains.setdefault(element.curtain_wall, []).append(element.prism)

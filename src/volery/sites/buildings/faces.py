@@ -141,4 +141,6 @@ def shrunk(shape: shapely.Geometry, distance: float) -> shapely.Geometry:
     inner = shapely.buffer(shape, -distance, join_style="mitre")
     if inner.area >= shape.area - 2 * distance * shape.length:
         return inner
-    return shape - shapely.buffer(shape.boundary, distance, join_style="mitre")
+    corners, ring = shapely.get_coordinates(shapely.get_rings(shapely.get_parts(shape)), return_index=True)
+    edges = shapely.linestrings(np.stack([corners[:-1], corners[1:]], axis=1)[ring[:-1] == ring[1:]])
+    return shape - shapely.union_all(shapely.buffer(edges, distance, quad_segs=2))

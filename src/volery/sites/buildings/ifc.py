@@ -50,16 +50,19 @@ def read_ifc(path: Path) -> Contents:
     except (ifcopenshell.Error, RuntimeError) as error:
         raise InputError(f"not a readable IFC file: {error}") from None
 
-    elements = defaultdict(list)
+    elements: dict[Any, list[Element]] = defaultdict(list)
     unread = {
         product.id(): product
         for product in products
         if product.is_a("IfcWall") and not product.IsDecomposedBy
     }
+    anchor = np.zeros(3)
     for product, triangles in _meshes(model, products):
+        # A model may lie at map coordinates, where overlays of its plans would lose their precision.
+        anchor = anchor if elements else triangles[0, 0].round(-3) * (1, 1, 0)
         line = list(_ancestry(product))
         owner = next((each for each in line if each.is_a("IfcBuilding")), None)
-        elements[owner].append(_element(line, triangles))
+        elements[owner].append(_element(line, triangles - anchor))
         unread.pop(product.id(), None)
     if unread:
         raise InputError(
@@ -79,6 +82,8 @@ def read_ifc(path: Path) -> Contents:
         else:
             contents.obstacles += [Mesh(names, element.faces) for element in elements[building]]
             contents.notes.append(f"not cleaned, having no outer walls: {names[0]!r}")
+    for bodies in (contents.bodies, contents.obstacles):
+        bodies[:] = [body.moved_to(body.points + anchor) for body in bodies]
     return contents
 
 

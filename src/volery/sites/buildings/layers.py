@@ -10,7 +10,8 @@ LAYER = 0.5
 """The greatest height in m of a layer round something that slopes."""
 _MOST_LAYERS = 400
 _MARGIN = 0.01  # m, which gives an upright face a plan
-_DETAIL = 1.0  # m: faces smaller than this are wrapped together, square by square
+_DETAIL = 1.0  # m
+_COMPASS = np.array([[1, 0, 1, 1], [0, 1, 1, -1]])
 
 
 def layers(faces: Faces) -> list[Block]:
@@ -27,16 +28,22 @@ def layers(faces: Faces) -> list[Block]:
     face = faces.face_of_point[edge]
 
     plan = faces.points[:, :2]
-    corner = faces.least(plan)
-    small = (faces.most(plan) - corner).max(axis=1) < _DETAIL
-    _, square = np.unique(np.floor(corner / _DETAIL) @ np.array([1, 1j]), return_inverse=True)
-    group = np.where(small, square, len(small) + np.arange(len(small)))
-    _, first, piece = np.unique(layer * 2 * len(small) + group[face], return_index=True, return_inverse=True)
+    # A face of over three corners may be concave, as an L-shaped balcony is.
+    low_ends, high_ends = faces.least(plan @ _COMPASS), faces.most(plan @ _COMPASS)
+    small = (high_ends - low_ends)[:, :2].max(axis=1) < _DETAIL
+    ragged = ~small & (np.bincount(faces.face_of_point) > 3) & (rise > 0.05)
+    # Small faces in one square are wrapped together, and so are long ones that lie alike, such as a tube's.
+    marks = np.column_stack(
+        [np.hstack([low_ends, high_ends]) // (_DETAIL / 2), ragged * (1 + np.arange(len(small)))]
+    )
+    marks[small] = -1
+    marks[small, :2] = low_ends[small, :2] // _DETAIL
+    group = np.unique(marks, axis=0, return_inverse=True)[1].ravel()
+    _, first, piece = np.unique(layer * len(small) + group[face], return_index=True, return_inverse=True)
     order = piece.argsort(kind="stable")
     lines = shapely.linestrings(ends[order, :, :2].reshape(-1, 2), indices=piece[order].repeat(2))
     shapes, face = shapely.convex_hull(lines), face[first]
-    # A face of over three corners may be concave, as an L-shaped balcony is.
-    ragged = (~small & (np.bincount(faces.face_of_point) > 3) & (rise > 0.05))[face]
+    ragged = ragged[face]
     if ragged.any():
         shapes[ragged] = shapely.intersection(shapes[ragged], faces.flattened(plan)[face[ragged]])
     shapes = shapely.buffer(shapes, _MARGIN, cap_style="square", join_style="bevel")

@@ -80,13 +80,17 @@ def _beside(faces: Faces, wall: NDArray[np.bool_], normal: Floats) -> NDArray[np
 
 def _pieces(opaque: NDArray[np.object_], panes: NDArray[np.object_]) -> list[tuple]:
     """The opaque part and the glass of each connected piece of one plane."""
-    if len(opaque) == 1 and not len(panes):
-        return [(piece, NOTHING) for piece in polygons_in(opaque)]
+    solid = opaque[0] if len(opaque) == 1 else shapely.union_all(opaque)
+    seamless = len(opaque) == 1 or (
+        isinstance(solid, shapely.Polygon) and solid.convex_hull.area - solid.area < 1e-9
+    )
+    if seamless and not len(panes):
+        return [(piece, NOTHING) for piece in polygons_in(solid)]
     whole = shapely.union_all(shapely.buffer(np.concatenate([opaque, panes]), _SEAM, join_style="mitre"))
     pieces = polygons_in(shrunk(whole, _SEAM))
     if not len(panes):
         return [(piece, NOTHING) for piece in pieces]
-    glass, solid = shapely.union_all(panes), shapely.union_all(opaque)
+    glass = shapely.union_all(panes)
     walled = shapely.intersects(pieces, solid)
     walls, loose = list(pieces[walled]), pieces[~walled]
     # A frame may part a pane from its wall, or from the next pane of a curtain wall.
