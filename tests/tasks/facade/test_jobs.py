@@ -72,6 +72,9 @@ def test_a_vehicle_that_skips_the_lower_walls_has_not_completed(block):
     scores = fly(Facade(site=block, floor=7), "builtin:facade")
     assert scores["left_out"] == pytest.approx(6 / 12)
     assert not scores["completed"]
+    assert scores["cost"] > 15
+    allowed = fly(Facade(site=block, floor=7, leave_out=0.6), "builtin:facade")
+    assert scores["penalty"] - allowed["penalty"] == pytest.approx(50 * 324 / 1.5**2 / 2)
 
 
 def test_party_walls_are_no_facade_and_a_nook_is_counted_but_allowed(tmp_path):

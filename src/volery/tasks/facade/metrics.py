@@ -49,7 +49,7 @@ def _penalty(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
     if np.isinf(limit).any():
         limit = np.maximum(trials.ample_times(), outcomes["seconds"])
     return (
-        _PER_DIRT * _remaining(outcomes, trials) * trials.dirt
+        _PER_DIRT * _undone(outcomes, trials) * trials.dirt / (1 - trials.shortfall)
         + _PER_SECOND * (outcomes["clock"] + outcomes["late"] * (limit - outcomes["seconds"]))
         + _PER_BATTERY * outcomes["airborne"] / trials.job.endurance
         + _PER_LATE * outcomes["late"]
@@ -66,8 +66,7 @@ def _remaining(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64
 
 def _undone(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
     """Walls that should not have been left out are as dirty as the rest."""
-    left_out = trials.worksite.left_out * trials.leaves_too_much
-    return left_out + (1 - left_out) * _remaining(outcomes, trials)
+    return trials.shortfall + (1 - trials.shortfall) * _remaining(outcomes, trials)
 
 
 def _completed(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.bool_]:
@@ -83,7 +82,7 @@ def _cost(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
         outcomes["unfinished"] > 0, 1 + _remaining(outcomes, trials), np.minimum(pace / _WORST_PACE, 1)
     )
     harmed = outcomes["crashed"] + outcomes["drained"] > 0
-    return _WORST_PACE * (finishing + 2 * harmed)
+    return _WORST_PACE * (finishing + 2 * harmed + trials.leaves_too_much + trials.shortfall)
 
 
 def _energy(outcomes: Records[Outcome], trials: Trials) -> NDArray[np.float64]:
@@ -101,7 +100,7 @@ Measure = Callable[[Records[Outcome], Trials], Any]
 METRICS: dict[str, tuple[Metric, Measure]] = {
     "cost": (
         Metric(
-            "Harm first, then dirt left, then time; about 1 at best", "lower", least=0, most=4 * _WORST_PACE
+            "Harm first, then dirt left, then time; about 1 at best", "lower", least=0, most=6 * _WORST_PACE
         ),
         _cost,
     ),

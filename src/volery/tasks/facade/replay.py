@@ -144,5 +144,5 @@ def replay_of(trials: Trials, fly: Callable[[Shift, Records[Outcome]], Records[E
         endurance=trials.job.endurance,
         contacts=(outcome["contact"].item(),) if outcome["crashed"] else (),
         cut=_why_cut(outcome, trials),
-        left_out=trials.worksite.left_out * trials.leaves_too_much,
+        left_out=trials.shortfall,
     )

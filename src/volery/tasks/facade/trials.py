@@ -75,6 +75,11 @@ class Trials:
     def leaves_too_much(self) -> bool:
         return self.worksite.leaves_too_much(self.job.leave_out)
 
+    @property
+    def shortfall(self) -> float:
+        """The share of the walls that is left out, if that is too much; else 0."""
+        return self.worksite.left_out * self.leaves_too_much
+
     def time_limits(self) -> NDArray[np.float64]:
         """Infinite, unless the user has set `time_limit` or `patience`."""
         if self.job.time_limit is None and self.job.patience is not None:
