@@ -1,5 +1,6 @@
 """From CasADi expressions to the graph, by walking a function's tape."""
 
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -28,13 +29,18 @@ def _sum(a: Node, b: Node) -> Node:
     return a + b
 
 
+def _quotient(a: Node, b: Node) -> Node:
+    """A power of two stays in the code, where dividing by it becomes a multiplication with the same result."""
+    return a / (b.detail if b.op == "parameter" and abs(math.frexp(b.detail)[0]) == 0.5 else b)
+
+
 _ON_NUMBERS: dict[int, Callable[..., Node]] = {
     ca.OP_ASSIGN: lambda x: x,
     ca.OP_LIFT: lambda x, _guess: x,
     ca.OP_ADD: _sum,
     ca.OP_SUB: operator.sub,
     ca.OP_MUL: operator.mul,
-    ca.OP_DIV: operator.truediv,
+    ca.OP_DIV: _quotient,
     ca.OP_NEG: operator.neg,
     ca.OP_SQ: lambda x: x * x,
     ca.OP_TWICE: lambda x: x * 2,
