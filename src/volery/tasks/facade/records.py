@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, NamedTuple,
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.sites.model import VIEW_COLUMNS, VIEW_ROWS
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import VIEW_COLUMNS, VIEW_ROWS, Obstacles
 
 SLOTS = VIEW_COLUMNS * VIEW_ROWS
 

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from volery.engine.jit import jit
 from volery.sites.airspace import cruise_time, route
-from volery.sites.model import MAX_WAYPOINTS, NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group, Point
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import MAX_WAYPOINTS, NONE, VIEW_COLUMNS, VIEW_ROWS, Cells, Group, Obstacles, Point
 from volery.tasks.facade.deciding.memory import TILE, leaves_for
 from volery.tasks.facade.flight.course import LEAST_SHAFT_SECONDS
 from volery.tasks.facade.flight.geometry import point

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 from volery.engine.jit import jit
 from volery.sites.airspace import is_clear
-from volery.sites.model import NONE
-from volery.sites.obstacles import Obstacles
+from volery.sites.model import NONE, Obstacles
 from volery.tasks.facade.flight.geometry import (
     Boxes,
     apart_squared,
