@@ -57,6 +57,7 @@ def read_cityjson(documents: list[Json], default_height: float | None) -> Conten
     crs = metadata.get("referenceSystem") if isinstance(metadata, dict) else None
     contents = Contents([], str(crs) if crs else None)
     left_out: Counter[str] = Counter()
+    not_cleaned: Counter[str] = Counter()
     empty, order = [], None
     for number, document in enumerate(documents, 1):
         try:
@@ -84,13 +85,19 @@ def read_cityjson(documents: list[Json], default_height: float | None) -> Conten
                 continue
             if kind not in _TERRAIN and (mesh := city.mesh(name) or city.tree(name)):
                 (contents.no_landing if kind in _NO_LANDING else contents.obstacles).append(mesh)
+                not_cleaned[kind] += 1
             elif member.get("geometry"):
                 left_out[kind] += 1
     if empty:
         contents.notes.append(f"not cleaned, having no outer surfaces: {some(empty)}")
-    if left_out:
-        counts = ", ".join(f"{count:,} {kind}" for kind, count in left_out.items())
-        contents.notes.append(f"left out, being terrain or mere points: {counts}")
+    for what, kinds in (
+        ("not cleaned, being no buildings", not_cleaned),
+        ("left out, being terrain or mere points", left_out),
+    ):
+        if kinds:
+            contents.notes.append(
+                f"{what}: " + ", ".join(f"{count:,} {kind}" for kind, count in kinds.items())
+            )
     return contents
 
 
