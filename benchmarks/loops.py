@@ -112,8 +112,8 @@ def rays():
         return lambda: np.concatenate([call() for call in calls])
 
     peers = {
-        "JAX, every pillar": [in_parts(size, None) for size in (8, 32)],
-        "JAX, with a grid laid out beforehand": [in_parts(size, 0.5) for size in (8, 32)],
+        "JAX, every pillar": [in_parts(size, None) for size in (4, 8)],
+        "JAX, with a grid laid out beforehand": [in_parts(size, 0.25) for size in (8, 32)],
     }
     side_by_side(task, genomes, peers)
     larger = Rays(pillars=2000)

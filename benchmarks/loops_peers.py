@@ -61,9 +61,8 @@ def deep_numpy(task, genomes, scenarios, at_once):
 
 
 def _jax():
-    os.environ["XLA_FLAGS"] = (
-        "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 intra_op_parallelism_threads=1"
-    )
+    # The first flag keeps the barriers that stop XLA's fusion from repeating work.
+    os.environ["XLA_FLAGS"] = "--xla_disable_hlo_passes=cse_barrier_expander --xla_cpu_prefer_vector_width=512"
     import jax
 
     return jax, jax.numpy

@@ -154,8 +154,11 @@ class Agent:
             return NeighbourView(lambda name: row if name == "index" else read(name))
 
         def present(row: ca.SX) -> ca.SX:
-            return ca.logic_and(
-                row != self.index, getattr(view(row), ENDED.field) == 0 if self._program.awaited else 1
+            is_other = row != self.index
+            return (
+                ca.logic_and(is_other, getattr(view(row), ENDED.field) == 0)
+                if self._program.awaited
+                else is_other
             )
 
         among = self._of_role(role)

@@ -61,7 +61,7 @@ class Layout:
         if self.lanes_are_threads:
             return Tile(agents=8, sums=32, inputs=ONE_AT_A_TIME.inputs)
         # Sixteen lanes come with 32 registers, and eight with 16.
-        return Tile(agents=8, sums=24, inputs=32) if self.lanes == 16 else Tile(agents=4, sums=12, inputs=128)
+        return Tile(agents=8, sums=24, inputs=64) if self.lanes == 16 else Tile(agents=4, sums=12, inputs=128)
 
 
 class Episode:

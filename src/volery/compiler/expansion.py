@@ -8,6 +8,7 @@ from typing import Any
 from volery.compiler.dense import ONE_AT_A_TIME, Tile, dense_layer
 from volery.compiler.graph import Graph, Kind, Node, reachable
 from volery.compiler.loops import Fold, Map, Reader, stored
+from volery.compiler.lowering import truth
 from volery.compiler.scratch import Scratch, Workspace
 from volery.compiler.statements import Address, Block, Loop, Statement
 
@@ -118,7 +119,7 @@ class Expansion:
             return {place: new if counts is None else counts.choose(new, old) for place, new, old in triples}
 
         if loop.filtered:
-            rounds = self._among_marked(first, end, lambda row: ~results(row)[-1].equals(0), advanced)
+            rounds = self._among_marked(first, end, lambda row: truth(results(row)[-1]), advanced)
         else:
             row = self._work.counter()
             counts = row.spread() < end if end.kind is Kind.BITS else None

@@ -13,7 +13,9 @@ from volery.compiler.graph import Graph, Kind, Node
 from volery.support.errors import InputError
 
 
-def _truth(x: Node) -> Node:
+def truth(x: Node) -> Node:
+    if x.op == "select" and [arg.detail for arg in x.args[1:] if arg.is_number] == [1, 0]:
+        return x.args[0]
     return x if x.kind is Kind.MASK else ~x.equals(0)
 
 
@@ -151,9 +153,9 @@ class Lowering:
 
 def _operation(op: int, args: list[Any]) -> Node:
     if op == ca.OP_IF_ELSE_ZERO:
-        return _truth(args[0]).choose(_number(args[1]), 0.0)
+        return truth(args[0]).choose(_number(args[1]), 0.0)
     if op in _ON_TRUTHS:
-        return _ON_TRUTHS[op](*map(_truth, args))
+        return _ON_TRUTHS[op](*map(truth, args))
     if op in _ON_NUMBERS:
         return _ON_NUMBERS[op](*map(_number, args))
     name = next(name for name in dir(ca) if name.startswith("OP_") and getattr(ca, name) == op)

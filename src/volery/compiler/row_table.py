@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 import casadi as ca
@@ -29,7 +30,7 @@ class RowTable:
     """The number after its last row."""
     _present: Condition | None = None
     """Rows that fail it are still visited, which is quicker where few do."""
-    _wanted: Condition | None = None
+    _wanted: tuple[Condition, ...] = ()
 
     @classmethod
     def of_values(cls, calls: Calls, values: Any, length: Any = None) -> "RowTable":
@@ -52,7 +53,7 @@ class RowTable:
         def wanted(row: ca.SX) -> ca.SX:
             return _one_number("condition", condition(self._row(row)))
 
-        return replace(self, _wanted=_both(self._wanted, wanted))
+        return replace(self, _wanted=(*self._wanted, wanted))
 
     def fold(self, body: Callable[[Any, ca.SX], Any], start: Any) -> ca.SX:
         """`so_far = body(row, so_far)` for each row in order, from `start`."""
@@ -80,8 +81,8 @@ class RowTable:
                 "a table from scenery has no fixed size, so it makes no matrix; reduce or index it"
             )
         number = ca.SX.sym("row")
-        row, counts = number + self._rows.start, _both(self._present, self._wanted)
-        held = ca.logic_and(row < self._end, counts(row) if counts else 1)
+        row = number + self._rows.start
+        held = ca.logic_and(row < self._end, self._counts(row))
         values = ca.if_else(held, column(self._row(row)), 0)
         return self._calls.map(len(self._rows), TracedBody(number, ca.SX(0, 1), values))
 
@@ -97,6 +98,10 @@ class RowTable:
             "Python cannot loop over a table, which is read in flight. Use its map, sum, min or fold"
         )
 
+    def _counts(self, row: ca.SX) -> ca.SX:
+        conditions = [condition(row) for condition in (self._present, *self._wanted) if condition]
+        return reduce(ca.logic_and, conditions or [ca.SX(1)])
+
     def _reduced(self, combine: Callable[[Any, Any], Any], start: Any) -> ca.SX:
         row = ca.SX.sym("row")
         values = column(self._row(row))
@@ -110,7 +115,7 @@ class RowTable:
                 f"wrong shape: a fold starts with {start.numel()} numbers, but gives {new.numel()}"
             )
         if self._wanted:
-            new = column([new, ca.logic_and(self._wanted(row), self._present(row) if self._present else 1)])
+            new = column([new, self._counts(row)])
         elif self._present:
             new = ca.if_else(self._present(row), new, so_far)
         return self._calls.fold(self._rows, self._end, start, TracedBody(row, so_far, new))
@@ -125,7 +130,3 @@ def _one_number(name: str, value: Any) -> ca.SX:
 def _within(number: ca.SX, least: Any, most: Any) -> ca.SX:
     """NaN becomes `least`, so no number reaches outside the table's memory."""
     return ca.floor(ca.fmin(ca.fmax(number, least), most))
-
-
-def _both(first: Condition | None, second: Condition | None) -> Condition | None:
-    return (lambda row: ca.logic_and(first(row), second(row))) if first and second else first or second
