@@ -14,7 +14,6 @@ from .api.show import show as show
 from .api.simulate import simulate as simulate
 from .api.site import site as site
 from .api.sweep import sweep as sweep
-from .compiler.agent import Agent as Agent
 from .compiler.onboard import Board as Board
 from .models.kalman import Gaussian as Gaussian
 from .models.planar import clip as clip
@@ -30,6 +29,7 @@ from .models.vehicles import Vehicle as Vehicle
 from .policies.networks import Network as Network
 from .search.base import Search as Search
 from .search.vectors import VectorSpace as VectorSpace
+from .simulation.agent import Agent as Agent
 from .simulation.roles import Role as Role
 from .simulation.swarm import SwarmTask as SwarmTask
 from .simulation.tallies import Measure as Measure

@@ -12,11 +12,12 @@ from volery.compiler.kernel import Simulation
 from volery.compiler.noise import host_uniform
 from volery.compiler.onboard import Onboard
 from volery.engine.compute import Compute
+from volery.simulation.agent import Agent
 from volery.support.errors import InputError
 
 
 def final(step, fields, *, start=None, agents=1, ticks=1, genomes=None, scenarios=1, places=None):
-    builder = ProgramBuilder(agents, ticks)
+    builder = ProgramBuilder(agents, ticks, agent=Agent)
     builder.setup(start or (lambda me: None))
     builder.each_tick(step)
     simulation = Simulation(builder.program)
@@ -43,7 +44,7 @@ def test_links_find_the_one_ahead_the_nearest_and_the_gap(agents):
 
 
 def test_the_path_keeps_only_its_window():
-    builder = ProgramBuilder(agents=2, ticks=21)
+    builder = ProgramBuilder(agents=2, ticks=21, agent=Agent)
     builder.each_tick(
         lambda me: setattr(me, "position", ca.if_else(me.index, ca.SX([0, 3]), ca.vertcat(me.tick, 0)))
     )

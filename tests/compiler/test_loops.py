@@ -21,6 +21,7 @@ from volery.compiler.vector_code import vector_module
 from volery.engine.compute import Compute
 from volery.policies.equations import Equations
 from volery.policies.networks import Network
+from volery.simulation.agent import Agent
 from volery.support.errors import InputError
 
 REACH = 0.4
@@ -28,7 +29,7 @@ REACH = 0.4
 
 def built(step, agents=3, calls=None):
     """`step` gives the field `out` from `position`, which changes in flight, so that nothing is done ahead."""
-    builder = ProgramBuilder(agents, ticks=1)
+    builder = ProgramBuilder(agents, ticks=1, agent=Agent)
     builder.each_tick(lambda me: setattr(me, "position", me.given("place", 2) + me.tick))
     builder.each_tick(lambda me: setattr(me, "out", step(me, builder.tracing.calls)))
     return builder.program

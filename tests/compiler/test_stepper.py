@@ -5,6 +5,7 @@ from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.stepper import Stepper
 from volery.engine.compute import Compute
+from volery.simulation.agent import Agent
 
 TICKS = 6
 GENOME = np.array([0.5], np.float32)
@@ -24,7 +25,7 @@ def walkers(supplied=()):
         me.heard = me.delayed("news", me.ahead.position[0], 2)
         me.tally("gap", me.gap())
 
-    builder = ProgramBuilder(3, TICKS, supplied)
+    builder = ProgramBuilder(3, TICKS, supplied, agent=Agent)
     builder.setup(start)
     builder.each_tick(move)
     builder.each_tick(listen)

@@ -15,7 +15,6 @@ from volery.compiler.arrays import Calls
 from volery.compiler.graph import MOST_ROWS, Node
 from volery.compiler.lowering import Lowering
 from volery.compiler.program import (
-    ENDED,
     Cell,
     Counter,
     Delayed,
@@ -30,7 +29,6 @@ from volery.compiler.program import (
     Scheduled,
     Source,
 )
-from volery.compiler.relations import Ahead, Closest, Neighbour, OfEach, SquaredGap, SquaredPathDistance
 from volery.compiler.row_table import RowTable
 from volery.compiler.symbols import column, delay_steps, split
 from volery.support.errors import InputError, suggestion
@@ -70,16 +68,6 @@ class _Whole(ca.SX):
         raise InputError("a field is set whole, as in me.position = ca.vertcat(x, me.position[1])")
 
 
-class NeighbourView:
-    """Another agent: its fields, as they were when the phase began."""
-
-    def __init__(self, read: Callable[[str], ca.SX]) -> None:
-        self._read = read
-
-    def __getattr__(self, name: str) -> ca.SX:
-        return self._read(name)
-
-
 class Agent:
     """One agent in one phase. Assigning to an attribute makes or changes a field: a column of numbers."""
 
@@ -102,7 +90,7 @@ class Agent:
     def __setattr__(self, name: str, value: Any) -> None:
         if name.startswith("_"):
             return super().__setattr__(name, value)
-        if hasattr(Agent, name) and name not in _ALSO_FIELD_NAMES:
+        if hasattr(type(self), name) and name not in _ALSO_FIELD_NAMES:
             raise InputError(f"{name!r} is taken by the engine; give the field another name")
         value = column(value)
         if (size := self._program.sizes.setdefault(name, value.numel())) != value.numel():
@@ -120,49 +108,6 @@ class Agent:
     def tick(self) -> ca.SX:
         """The tick's number, from 0. It is -1 before the first."""
         return self._read([Counter("tick")])
-
-    @property
-    def ahead(self) -> NeighbourView:
-        """The agent before this one. The first agent hears itself."""
-        return NeighbourView(lambda name: self._field(name, Ahead))
-
-    def nearest(self, count: int, by: str = "position", *, role: str | None = None) -> list[NeighbourView]:
-        """The closest other agents, nearest first. Distances within 0.01% may come in either order."""
-        search = self._closest(by, role)
-        others = len(search.among) - any(agent in search.among for agent in self._agents)
-        if not 0 < count <= others:
-            raise InputError(f"cannot find the {count} nearest among {others} others")
-
-        def view(rank: int) -> NeighbourView:
-            return NeighbourView(
-                lambda name: self._field(name, lambda cell: Neighbour(cell, search, count, rank))
-            )
-
-        return [view(rank) for rank in range(count)]
-
-    def gap(self, by: str = "position", *, role: str | None = None) -> ca.SX:
-        """The distance to the closest other agent."""
-        return ca.sqrt(self._read([SquaredGap(self._closest(by, role))]))
-
-    def others(self, role: str | None = None) -> RowTable:
-        """A table of the other agents that have not ended. A row has their fields, and their `index`."""
-
-        def view(row: ca.SX) -> NeighbourView:
-            def read(name: str) -> ca.SX:
-                return self._tracing.calls.row_of_sources([*map(OfEach, self._cells(name))], 1, row)
-
-            return NeighbourView(lambda name: row if name == "index" else read(name))
-
-        def present(row: ca.SX) -> ca.SX:
-            is_other = row != self.index
-            return (
-                ca.logic_and(is_other, getattr(view(row), ENDED.field) == 0)
-                if self._program.awaited
-                else is_other
-            )
-
-        among = self._of_role(role)
-        return RowTable(self._tracing.calls, view, among, ca.SX(among.stop), present)
 
     def table(self, rows: Any, /, length: Any = None, **columns: int) -> RowTable:
         """The table of this name that the caller lays out for each scenario, with the size of each named column.
@@ -182,13 +127,6 @@ class Agent:
             return SimpleNamespace(**split(calls.row_of_sources([GivenTable(rows)], width, number), columns))
 
         return RowTable(calls, row, range(MOST_ROWS), self._read([GivenLength(rows)]))
-
-    def distance_to_path(self, every: int, samples: int, by: str = "position") -> ca.SX:
-        """The distance to the first agent's path: its last `samples` places, `every` ticks apart, joined up.
-
-        It is measured each time the path gains a sample, and held in between.
-        """
-        return ca.sqrt(self._read([SquaredPathDistance(self._cells(by), every, samples)]))
 
     def normal(self, name: str, size: int = 1) -> ca.SX:
         """Standard normal noise, fresh for each agent and tick. The same name gives the same values."""
@@ -243,14 +181,6 @@ class Agent:
         self._program.sizes[name] = value.numel()
         for cell, element in zip(self._program.cells(name), value.elements(), strict=True):
             self._tallied[cell] = (reduction, element)
-
-    def _of_role(self, role: str | None) -> range:
-        if role is not None and role not in self._tracing.roles:
-            raise InputError(f"there is no role {role!r}. {suggestion(role, self._tracing.roles)}")
-        return range(self._program.agents) if role is None else self._tracing.roles[role]
-
-    def _closest(self, by: str, role: str | None) -> Closest:
-        return Closest(self._cells(by), self._of_role(role), ENDED if self._program.awaited else None)
 
     def _cells(self, name: str) -> tuple[Cell, ...]:
         if name not in self._program.sizes:

@@ -20,7 +20,7 @@ from volery.compiler.pruning import sources
 from volery.support.errors import InputError
 
 T = TypeVar("T")
-Step = Callable[[Agent], T]
+Step = Callable[[Any], T]
 Results = dict[Cell | Delayed, Node]
 
 
@@ -32,14 +32,16 @@ class ProgramBuilder:
         supplied: Collection[str] = (),
         roles: Mapping[str, range] | None = None,
         awaited: Sequence[range] = (),
+        agent: type[Agent] = Agent,
     ) -> None:
         """`supplied` fields come from outside, through a `Stepper`: after setup, assigning them does nothing.
 
+        `agent` is the class that each step is given, which may add relations.
         With `awaited` agents the program has endings, which a phase brings about by setting `ENDED` or `ENDS_EPISODE`.
         """
         self.program = Program(agents, ticks, tuple(awaited))
         self.tracing = Tracing(self.program, roles or {})
-        self._supplied = supplied
+        self._supplied, self._agent = supplied, agent
         for cell in (ENDED, ENDS_EPISODE) if awaited else ():
             self.program.sizes[cell.field], self.program.initial[cell] = 1, 0.0
 
@@ -61,11 +63,11 @@ class ProgramBuilder:
 
     def rehearse(self, step: Step[T], agents: range | None = None) -> T:
         """What `step` returns, without adding a phase."""
-        return step(Agent(self.tracing, self._or_all(agents)))
+        return step(self._agent(self.tracing, self._or_all(agents)))
 
     def preview(self, step: Step[Any], agents: range, fields: Collection[str]) -> None:
         """Add a phase to every tick that keeps only these of the fields that `step` sets, and nothing else."""
-        agent = Agent(self.tracing, agents)
+        agent = self._agent(self.tracing, agents)
         step(agent)
         results = agent._results().items()
         kept: Results = {key: x for key, x in results if isinstance(key, Cell) and key.field in fields}
@@ -88,7 +90,7 @@ class ProgramBuilder:
     def _add(self, phases: list[Phase], steps: Sequence[tuple[Step[T], range | None]]) -> list[T]:
         in_flight, returned, added = phases is self.program.tick, [], []
         for step, agents in steps:
-            agent = Agent(self.tracing, self._or_all(agents), self._supplied if in_flight else ())
+            agent = self._agent(self.tracing, self._or_all(agents), self._supplied if in_flight else ())
             returned.append(step(agent))
             results = agent._results()
             added.append(Phase(self._or_all(agents), self._unless_ended(results) if in_flight else results))

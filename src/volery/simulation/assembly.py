@@ -10,7 +10,6 @@ from typing import Any
 
 import casadi as ca
 
-from volery.compiler.agent import Agent
 from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.lowering import UnsupportedError
@@ -21,6 +20,7 @@ from volery.policies.base import Policy
 from volery.policies.equations import Equations
 from volery.policies.team import Team
 from volery.simulation import checks
+from volery.simulation.agent import Agent
 from volery.simulation.motion import OutsideMotion
 from volery.simulation.roles import Role
 from volery.simulation.tallies import Tally, check_tally
@@ -89,6 +89,7 @@ class Assembly:
             motion.supplied if motion else (),
             self._spans,
             awaited=list(self._controlled.values()) if self._ends else (),
+            agent=Agent,
         )
 
     def traced(self) -> Traced:

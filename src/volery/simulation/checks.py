@@ -10,9 +10,10 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.compiler.agent import Agent, Tracing
+from volery.compiler.agent import Tracing
 from volery.compiler.program import Cell, Program
 from volery.compiler.symbols import column
+from volery.simulation.agent import Agent
 from volery.support.errors import InputError
 from volery.support.mistakes import explained
 

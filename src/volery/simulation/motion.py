@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
-from volery.compiler.agent import Agent
 from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
+from volery.simulation.agent import Agent
 from volery.simulation.tallies import Measure, Tally
 
 

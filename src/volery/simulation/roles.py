@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from volery.compiler.agent import Agent
 from volery.compiler.onboard import Board
+from volery.simulation.agent import Agent
 from volery.simulation.tallies import Tally
 
 

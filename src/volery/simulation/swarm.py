@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, PrivateAttr, model_validator
 
-from volery.compiler.agent import Agent
 from volery.compiler.onboard import Board
 from volery.compiler.stepper import LiveEpisode, Stepper
 from volery.engine.compute import Compute
@@ -17,6 +16,7 @@ from volery.policies.base import Policy
 from volery.policies.equations import Equations
 from volery.search.base import Genomes, Space, blocks
 from volery.simulation import checks
+from volery.simulation.agent import Agent
 from volery.simulation.assembly import FAULT, FIRST_POSITION, TICKS_FLOWN, Assembly, Traced, tally_field
 from volery.simulation.batch import Batch
 from volery.simulation.motion import OutsideMotion
