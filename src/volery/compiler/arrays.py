@@ -13,7 +13,7 @@ from typing import Any
 import casadi as ca
 
 from volery.compiler.graph import Kind, Node
-from volery.compiler.loops import Argument, Body, Dense, Fold, Map, array, elements_of
+from volery.compiler.loops import Argument, Dense, Fold, LoopBody, Map, array, elements_of
 from volery.compiler.lowering import Lowering, Routine
 from volery.compiler.symbols import column
 from volery.support.errors import InputError
@@ -33,12 +33,12 @@ class TracedBody:
     def at(self, row: int, carried: ca.SX) -> ca.SX:
         return ca.substitute(self.results, self._own, column([row, carried]))
 
-    def lowered(self, outside: Lowering, free: list[Node]) -> tuple[Body, list[Node]]:
+    def lowered(self, outside: Lowering, free: list[Node]) -> tuple[LoopBody, list[Node]]:
         depth = outside.depth
         own = [Argument(depth, "row"), *(Argument(depth, "carried", n) for n in range(self._own.numel() - 1))]
         meanings = [*(argument.node(outside.graph) for argument in own), *free]
         inside = replace(outside, depth=depth + 1)
-        return Body.closed(depth, inside(column([self._own, self.free]), meanings, self.results))
+        return LoopBody.closed(depth, inside(column([self._own, self.free]), meanings, self.results))
 
 
 class Calls:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from volery.compiler.c_operations import ON_BITS, ON_MASKS, ON_REALS
 from volery.compiler.expansion import Expansion
 from volery.compiler.graph import Graph, Kind, Node, reachable
-from volery.compiler.statements import Address, Block, Buffer, Loop, Statement
+from volery.compiler.statements import Address, Buffer, Loop, Statement, Stores
 
 _TYPES = {Kind.REAL: "float", Kind.BITS: "uint32_t", Kind.MASK: "bool", Kind.INDEX: "int32_t"}
 _ON_INTEGERS = ON_BITS | {
@@ -64,7 +64,7 @@ class _CWriter:
     def lines(self, statements: Sequence[Statement]) -> Iterator[str]:
         for statement in statements:
             self._names = {}
-            if isinstance(statement, Block):
+            if isinstance(statement, Stores):
                 yield from self._block(statement)
             else:
                 assert isinstance(statement, Loop)
@@ -81,7 +81,7 @@ class _CWriter:
         yield from _indented(self.lines(loop.body))
         yield "}"
 
-    def _block(self, block: Block) -> Iterator[str]:
+    def _block(self, block: Stores) -> Iterator[str]:
         destinations: dict[Node, list[Address | str]] = defaultdict(list)
         for place, value in block.stores.items():
             destinations[value].append(place)

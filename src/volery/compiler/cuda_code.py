@@ -9,7 +9,7 @@ import numpy as np
 from volery.compiler.c_operations import ON_BITS, ON_MASKS, ON_REALS
 from volery.compiler.graph import Kind, Node
 from volery.compiler.schedule import Skippable, schedule
-from volery.compiler.statements import Address, Block, Buffer, IfZero, Loop, Statement, Word
+from volery.compiler.statements import Address, Buffer, IfZero, Loop, Statement, Stores, Word
 
 ENTRY = "fly"
 WARP = 32
@@ -104,7 +104,7 @@ class _CudaWriter:
             self._values = {}
             self.lines.append("{")
             match statement:
-                case Block():
+                case Stores():
                     self._block(statement)
                 case Loop():
                     self._loop(statement)
@@ -130,7 +130,7 @@ class _CudaWriter:
             self.write(loop.body)
             self.lines.append("}")
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: Stores) -> None:
         for step in schedule(block.stores.values()):
             if isinstance(step, Skippable):
                 self._skippable(step)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from volery.compiler.graph import Node
 from volery.compiler.loops import Dense, Reader
 from volery.compiler.scratch import Scratch, Workspace
-from volery.compiler.statements import Block, Loop, Statement
+from volery.compiler.statements import Loop, Statement, Stores
 
 
 class Tile(NamedTuple):
@@ -64,14 +64,14 @@ def dense_layer(
                 return weight.apply("fma", arrays[0].of(agent)(i, 0), sums[agent, n].load())
 
             statements: list[Statement] = [
-                Block({place: start(*key) for key, place in sums.items()}),
-                Loop(i, low, low + inputs, [Block({place: added(*key) for key, place in sums.items()})]),
-                Block({places[key]: place.load() for key, place in sums.items()}),
+                Stores({place: start(*key) for key, place in sums.items()}),
+                Loop(i, low, low + inputs, [Stores({place: added(*key) for key, place in sums.items()})]),
+                Stores({places[key]: place.load() for key, place in sums.items()}),
             ]
             if closes:
                 own = [result.of(agent).place(i) for agent in group]
                 activated = {place: layer.body.applied(carried=[place.load()])[0] for place in own}
-                statements.append(Loop(i, unit, unit + units, [Block(activated)]))
+                statements.append(Loop(i, unit, unit + units, [Stores(activated)]))
             return statements
 
         def over(low: Node, inputs: int, opens: bool = False, closes: bool = False) -> list[Statement]:

@@ -34,7 +34,7 @@ from volery.compiler.program import (
 from volery.compiler.pruning import hoisted, pruned, sources
 from volery.compiler.scenario_rows import KEY_WORDS, first_given, table_header
 from volery.compiler.state import StateLayout, for_each
-from volery.compiler.statements import QUAD, Address, Block, Buffer, IfZero, Loop, Statement, Word
+from volery.compiler.statements import QUAD, Address, Buffer, IfZero, Loop, Statement, Stores, Word
 from volery.support.errors import InputError
 
 
@@ -84,7 +84,7 @@ class Episode:
             stores = {
                 Address(Buffer.OUTPUT, first, n): self._own(cell).load() for n, cell in enumerate(outputs)
             }
-            return self._for_all([Block(stores)])
+            return self._for_all([Stores(stores)])
 
         before, during = self._setup(), [*self._phases(program.tick, self._tick), *self._endings()]
         ticks, proceed = self._graph.parameter(program.ticks, Kind.INDEX), Word.RUNNING.read(self._graph)
@@ -100,7 +100,7 @@ class Episode:
         """The setup or the rest of the last tick, and then the coming tick up to the program's pause."""
         moment, continuing = Word.MOMENT.read(self._graph), Word.CONTINUING.read(self._graph)
         tick, pause = self._program.tick, self._program.pause
-        born = Block({self._shared("birth"): moment.spread().reinterpreted(Kind.REAL)})
+        born = Stores({self._shared("birth"): moment.spread().reinterpreted(Kind.REAL)})
         return [
             IfZero(continuing, [born, *self._setup()]),
             Loop(
@@ -118,8 +118,8 @@ class Episode:
             self._own(cell): self._graph.constant(self._program.initial.get(cell, math.nan)) for cell in cells
         }
         return [
-            self._for_all([Block(fresh)]),
-            Block({self._shared("over"): self._graph.constant(0)}),
+            self._for_all([Stores(fresh)]),
+            Stores({self._shared("over"): self._graph.constant(0)}),
             *self._phases(self._program.setup, self._graph.index(noise.SETUP_TICK)),
         ]
 
@@ -129,13 +129,13 @@ class Episode:
             return []
         over, ended = self._shared("over"), self._own(ENDED)
         return [
-            Block({over: self._graph.constant(1)}),
+            Stores({over: self._graph.constant(1)}),
             *(
-                for_each(self._agent, x, [Block({over: over.load() * ended.load()})])
+                for_each(self._agent, x, [Stores({over: over.load() * ended.load()})])
                 for x in self._program.awaited
             ),
-            self._for_all([Block({over: over.load().apply("max", self._own(ENDS_EPISODE).load())})]),
-            self._for_all([Block({ended: ended.load().apply("max", over.load())})]),
+            self._for_all([Stores({over: over.load().apply("max", self._own(ENDS_EPISODE).load())})]),
+            self._for_all([Stores({ended: ended.load().apply("max", over.load())})]),
         ]
 
     def _kept(self, outputs: Sequence[Cell]) -> dict[Hashable, int]:
@@ -266,4 +266,4 @@ class Episode:
             return []
         ticks = tick.spread() + self._graph.node("lane", Kind.BITS)
         stores = {self._own(value): self._drawn(value.draw, ticks)[value.which] for value in values}
-        return [IfZero(tick % self._layout.lanes, [Block(stores)])] if stores else []
+        return [IfZero(tick % self._layout.lanes, [Stores(stores)])] if stores else []

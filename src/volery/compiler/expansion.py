@@ -10,7 +10,7 @@ from volery.compiler.graph import Graph, Kind, Node, reachable
 from volery.compiler.loops import Fold, Map, Reader, stored
 from volery.compiler.lowering import truth
 from volery.compiler.scratch import Scratch, Workspace
-from volery.compiler.statements import Address, Block, Loop, Statement
+from volery.compiler.statements import Address, Loop, Statement, Stores
 
 _WORD = 32
 """Rows that one word of bits marks."""
@@ -70,7 +70,7 @@ class Expansion:
                 result, looped = self._looped(node, _resolved(node.args, known), agents)
                 steps += looped
             known[node] = stored(self._graph, result)
-        return [*steps, Block(dict(zip(stores, _resolved(list(stores.values()), known), strict=True)))]
+        return [*steps, Stores(dict(zip(stores, _resolved(list(stores.values()), known), strict=True)))]
 
     def _stage(
         self, looped: Node, stores: Mapping[Any, Node], known: dict[Node, Node], copies: dict[Address, Node]
@@ -84,7 +84,7 @@ class Expansion:
         places = self._work.scratch(len(kept)).places()
         values = _resolved([*copies.values(), *map(_as_real, kept)], known)
         known |= {node: _restored(place.load(), node.kind) for node, place in zip(kept, places, strict=True)}
-        return [Block(dict(zip([*copies, *places], values, strict=True)))] if values else []
+        return [Stores(dict(zip([*copies, *places], values, strict=True)))] if values else []
 
     def _looped(
         self, node: Node, args: list[Node], agents: range | None
@@ -126,7 +126,7 @@ class Expansion:
             rounds = Loop(row, first, _longest(end), self.alone(advanced(row.spread(), counts)))
         result = self._work.scratch(loop.carried)
         begin, finish = zip(carried, start, strict=True), zip(result.places(), before, strict=True)
-        return result, [Block(dict(begin)), rounds, Block(dict(finish))]
+        return result, [Stores(dict(begin)), rounds, Stores(dict(finish))]
 
     def _among_marked(
         self,
@@ -152,9 +152,9 @@ class Expansion:
         left = ((end if end.kind is Kind.BITS else end.spread()) - low.spread()).apply("max", 0)
         own = (left < _WORD).choose(marks.value & ((one << left.apply("min", _WORD - 1)) - 1), marks.value)
         marking: list[Statement] = [
-            Block(marks.set(zero) | bit.set(one)),
+            Stores(marks.set(zero) | bit.set(one)),
             Loop(row, low, (low + _WORD).apply("min", last), self.alone(marked | bit.set(bit.value << 1))),
-            Block(
+            Stores(
                 _Bits(words.place(word)).set(own)
                 | filled.set(own.equals(0).choose(filled.value, filled.value | one << word.spread()))
             ),
@@ -162,7 +162,7 @@ class Expansion:
 
         spent, following = marks.value.equals(0), _lowest_bit(filled.value)
         refills = spent & ~filled.value.equals(0)
-        refill = Block(
+        refill = Stores(
             marks.set(refills.choose(_Bits(words.place(following)).value, marks.value))
             | base.set(refills.choose(following * _WORD, base.value))
             | filled.set(refills.choose(filled.value & (filled.value - 1), filled.value))
@@ -175,9 +175,9 @@ class Expansion:
         none = graph.index(0)
         in_page = (last - top + (_WORD - 1)) // _WORD
         each_page: list[Statement] = [
-            Block(filled.set(zero) | base.set(zero)),
+            Stores(filled.set(zero) | base.set(zero)),
             Loop(word, none, in_page.apply("min", _WORD), marking),
-            Block(marks.set(zero)),
+            Stores(marks.set(zero)),
             Loop(visit, none, graph.index(_WORD**2), [refill, *visiting], unfinished),
         ]
         return Loop(page, none, (last - first + (_WORD**2 - 1)) // _WORD**2, each_page)

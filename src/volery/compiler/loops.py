@@ -33,12 +33,12 @@ class Argument(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Body:
+class LoopBody:
     depth: int
     results: tuple[Node, ...]
 
     @classmethod
-    def closed(cls, depth: int, results: Sequence[Node]) -> tuple["Body", list[Node]]:
+    def closed(cls, depth: int, results: Sequence[Node]) -> tuple["LoopBody", list[Node]]:
         """The body, and the values from outside the loop that it captures."""
         varying: set[Node] = set()
         for node in reachable(results):
@@ -63,7 +63,7 @@ class Body:
 class Dense:
     """`activation(biases + weights @ inputs)`, summed from the first input to the last."""
 
-    body: Body
+    body: LoopBody
     """The activation, of the one carried value."""
     units: int
     inputs: int
@@ -74,13 +74,13 @@ class Dense:
 
 @dataclass(frozen=True)
 class Map:
-    body: Body
+    body: LoopBody
     rows: int
 
 
 @dataclass(frozen=True)
 class Fold:
-    body: Body
+    body: LoopBody
     """Its results are the next carried values and then, if it is `filtered`, whether the row counts at all."""
     carried: int
     filtered: bool

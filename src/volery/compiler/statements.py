@@ -78,7 +78,7 @@ class Address(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class Stores:
     """Stores that happen as one: every value is computed from memory as it was before."""
 
     stores: dict[Any, Node]
@@ -103,4 +103,4 @@ class IfZero:
     body: list["Statement"]
 
 
-Statement = Block | Loop | IfZero
+Statement = Stores | Loop | IfZero

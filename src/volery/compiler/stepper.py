@@ -13,7 +13,7 @@ from volery.compiler.lowering import Lowering
 from volery.compiler.machine import JOB_ARGUMENTS, Floats, MachineCode, aligned, grouped
 from volery.compiler.native import compile_function
 from volery.compiler.program import Own, Phase, Program
-from volery.compiler.statements import Address, Block, Buffer, Word
+from volery.compiler.statements import Address, Buffer, Stores, Word
 from volery.compiler.vector_code import ENTRY, vector_module
 from volery.engine.compute import Compute
 from volery.support.errors import InputError, suggestion
@@ -59,7 +59,7 @@ def row_function(symbols: ca.SX, values: ca.SX) -> Callable[..., None]:
     first = graph.index(0)
     loads = [Address(Buffer.GIVEN, first, n).load() for n in range(symbols.numel())]
     nodes = Lowering(graph)(symbols, loads, values)
-    block = Block({Address(Buffer.OUTPUT, first, n): node for n, node in enumerate(nodes)})
+    block = Stores({Address(Buffer.OUTPUT, first, n): node for n, node in enumerate(nodes)})
     strides = {Buffer.GIVEN: graph.index(len(loads)), Buffer.OUTPUT: graph.index(len(nodes))}
     return compile_function(vector_module([block], 1, strides, fixed=True).source, ENTRY, JOB_ARGUMENTS)
 

@@ -8,7 +8,7 @@ from llvmlite import ir
 
 from volery.compiler.graph import Kind, Node, reachable
 from volery.compiler.schedule import Skippable, schedule
-from volery.compiler.statements import ARGUMENTS, QUAD, Address, Block, Buffer, IfZero, Loop, Statement, Word
+from volery.compiler.statements import ARGUMENTS, QUAD, Address, Buffer, IfZero, Loop, Statement, Stores, Word
 
 ENTRY = "run_jobs"
 _FLOAT, _WORD, _INDEX, _TRUTH = ir.FloatType(), ir.IntType(32), ir.IntType(64), ir.IntType(1)
@@ -99,7 +99,7 @@ class _VectorWriter:
         for statement in statements:
             self._values = dict(self._counters)
             match statement:
-                case Block():
+                case Stores():
                     self._block(statement)
                 case Loop():
                     self._loop(statement)
@@ -130,7 +130,7 @@ class _VectorWriter:
         builder.cbranch(goes_on(following), body, after)
         builder.position_at_end(after)
 
-    def _block(self, block: Block) -> None:
+    def _block(self, block: Stores) -> None:
         nodes = reachable(block.stores.values())
         steps = schedule(block.stores.values())
         self._read_in_block = set(nodes)

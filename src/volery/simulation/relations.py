@@ -11,7 +11,7 @@ from volery.compiler.graph import Kind, Node
 from volery.compiler.loops import stored
 from volery.compiler.program import Cell, Found, Relation, Scope
 from volery.compiler.state import StateLayout, for_each
-from volery.compiler.statements import QUAD, Address, Block, Buffer, IfZero, Loop, Statement
+from volery.compiler.statements import QUAD, Address, Buffer, IfZero, Loop, Statement, Stores
 
 _FURTHEST = 1e38
 """Still finite, so that an agent this far away is found when there is no other."""
@@ -199,7 +199,7 @@ class SquaredPathDistance(Relation):
     def _extended(self, scope: Scope) -> Statement:
         newest = scope.state.point(scope.state.graph.index(0), self.place)
         stores = dict(zip(self._sample(scope.state, scope.tick // self.every), newest, strict=True))
-        return IfZero(scope.tick % self.every, [Block(stores)])
+        return IfZero(scope.tick % self.every, [Stores(stores)])
 
     def _measured(self, scope: Scope) -> Statement:
         state, newest = scope.state, scope.tick // self.every
@@ -250,9 +250,9 @@ def _smallest(
             held.apply("max", sinking),
         )
     return [
-        Block(dict.fromkeys(best, graph.constant(math.inf))),
-        *(Loop(counter, start, stop, [Block(insertion)]) for start, stop in spans),
-        Block({result._replace(offset=result.offset + rank): at.load() for rank, at in enumerate(best)}),
+        Stores(dict.fromkeys(best, graph.constant(math.inf))),
+        *(Loop(counter, start, stop, [Stores(insertion)]) for start, stop in spans),
+        Stores({result._replace(offset=result.offset + rank): at.load() for rank, at in enumerate(best)}),
     ]
 
 
@@ -277,14 +277,14 @@ class _Packets:
     def __init__(self, state: StateLayout, cells: Iterable[Cell]) -> None:
         self._state, self._cells = state, tuple(dict.fromkeys(cells))
 
-    def write(self, agent: Node) -> Block:
+    def write(self, agent: Node) -> Stores:
         stores: dict[Address, Node] = {}
         for first in range(0, len(self._cells), QUAD):
             cells = (self._cells[first : first + QUAD] * QUAD)[:QUAD]
             stores |= zip(
                 self._addresses(agent, first), _transposed(self._state.point(agent, cells)), strict=True
             )
-        return Block(stores)
+        return Stores(stores)
 
     def read(self, neighbour: Node, cell: Cell) -> Node:
         packet, part = divmod(self._cells.index(cell), QUAD)

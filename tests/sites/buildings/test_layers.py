@@ -3,7 +3,7 @@ import pytest
 import shapely
 
 from volery.sites.buildings.blocks import inside
-from volery.sites.buildings.faces import Faces, Kind, shrunk
+from volery.sites.buildings.faces import Faces, SurfaceKind, shrunk
 from volery.sites.buildings.layers import LAYER, layers
 
 
@@ -20,7 +20,7 @@ def test_layers_hold_every_point_of_any_faces(seed):
 def test_layers_leave_the_air_round_a_slope_and_in_an_elbow():
     ramp = np.array([(0, 0, 0), (10, 0, 10), (10, 2, 10), (0, 2, 0)], float)
     elbow = np.array([(20, 0, 3), (30, 0, 3), (30, 1, 3), (21, 1, 3), (21, 9, 3), (20, 9, 3)], float)
-    blocks = layers(Faces.of([([ramp], Kind.FIXTURE), ([elbow], Kind.FIXTURE)]))
+    blocks = layers(Faces.of([([ramp], SurfaceKind.FIXTURE), ([elbow], SurfaceKind.FIXTURE)]))
     points = np.array([(5, 1, 5), (25, 0.5, 3), (5, 1, 5.1 + LAYER), (5, 1, 4.9 - LAYER), (23, 3, 3)])
     assert inside(blocks, points).tolist() == [True, True, False, False, False]
 

@@ -8,7 +8,7 @@ import shapely
 from numpy.typing import NDArray
 from shapely import Geometry
 
-from volery.sites.buildings.faces import Faces, Kind, shrunk
+from volery.sites.buildings.faces import Faces, SurfaceKind, shrunk
 from volery.sites.buildings.layers import layers
 from volery.sites.buildings.model import NOTHING, SKIN, Block, Floats, Indices, polygons_in
 
@@ -28,10 +28,10 @@ def enclose(faces: Faces, core: Geometry | None = None) -> list[Block]:
     """
     plans = faces.flattened(faces.points[:, :2])
     low, high = faces.least(faces.points[:, 2]), faces.most(faces.points[:, 2])
-    fixture = faces.kinds == Kind.FIXTURE
+    fixture = faces.kinds == SurfaceKind.FIXTURE
     sheet = (np.abs(faces.normals[:, 2]) > _STEEP) & (shapely.area(plans) > 1e-4) & ~fixture
     lowest = high < low.min() + 0.1
-    floor = sheet & ((faces.kinds == Kind.GROUND) | lowest)
+    floor = sheet & ((faces.kinds == SurfaceKind.GROUND) | lowest)
     roofs = np.flatnonzero(sheet & ~floor)
     blocks = []
     if core is None:
@@ -72,7 +72,7 @@ def bare_walls(faces: Faces, normals: Floats, blocks: Sequence[Block]) -> list[B
     """Thin blocks for the walls that `blocks` leave standing free, such as parapets."""
     behind = faces.centres - normals * SKIN / 2
     behind[:, 2] = (behind[:, 2] + faces.most(faces.points[:, 2])) / 2
-    skin = np.isin(faces.kinds, (Kind.WALL, Kind.WINDOW)) & (faces.areas > 1e-4)
+    skin = np.isin(faces.kinds, (SurfaceKind.WALL, SurfaceKind.WINDOW)) & (faces.areas > 1e-4)
     # Or only one end may stand free. Each corner is tried a little way in, clear of the next wall's face.
     face = faces.face_of_point
     inward = faces.centres[face] - faces.points
@@ -96,7 +96,7 @@ def inside(blocks: Sequence[Block], points: Floats) -> NDArray[np.bool_]:
 def _walled_in(faces: Faces, roofs: NDArray[np.object_]) -> Geometry:
     """The footprint of a building with no floor: what its walls enclose under a roof, or else the roofs."""
     covered = shapely.union_all(roofs)
-    hulls = _hulls(faces, faces.kinds == Kind.WALL, np.zeros_like(faces.normals))
+    hulls = _hulls(faces, faces.kinds == SurfaceKind.WALL, np.zeros_like(faces.normals))
     traces = shapely.union_all(shapely.buffer(hulls, _SLIVER, cap_style="square", join_style="bevel"))
     filled = shapely.union_all(shapely.polygons(shapely.get_exterior_ring(polygons_in(traces))))
     rooms = shrunk(filled, 1.5 * _SLIVER)
@@ -152,10 +152,10 @@ def _soffits(
     rise = faces.normals[:, 2]
     # The volume is negative if all faces are wound inwards.
     volume = (rise * faces.areas) @ (faces.centres[:, 2] - faces.points[:, 2].min())
-    downward = (rise * volume < 0) | (faces.kinds == Kind.SOFFIT)
+    downward = (rise * volume < 0) | (faces.kinds == SurfaceKind.SOFFIT)
     covered = np.bincount(stacked.lower[stacked.gap > _SLIVER], minlength=len(rise)) > 0
     over_roof = downward[stacked.upper] & ~downward[stacked.lower] & (stacked.gap > _THICKEST_ROOF)
-    for face in np.flatnonzero(covered & (downward | (jutting & (faces.kinds == Kind.OTHER)))):
+    for face in np.flatnonzero(covered & (downward | (jutting & (faces.kinds == SurfaceKind.OTHER)))):
         beyond = plans[face] - core if jutting[face] else NOTHING
         parts = polygons_in(np.append(stacked.overlap[over_roof & (stacked.upper == face)], beyond))
         if len(parts):

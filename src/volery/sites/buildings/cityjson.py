@@ -13,7 +13,7 @@ import numpy as np
 
 from volery.sites.buildings.coordinates import reference_system
 from volery.sites.buildings.extrusion import Extrusion
-from volery.sites.buildings.faces import Faces, Kind
+from volery.sites.buildings.faces import Faces, SurfaceKind
 from volery.sites.buildings.heights import height_from
 from volery.sites.buildings.model import Contents, Floats, SiteBody, some
 from volery.sites.buildings.shell import Mesh, Posts, Shell
@@ -29,14 +29,14 @@ _ROOMS = ("BuildingRoom", "BuildingStorey", "BuildingUnit")
 _NO_LANDING = ("Road", "Railway", "TransportSquare", "Waterway", "WaterBody")
 _TERRAIN = ("TINRelief", "LandUse")
 _KINDS = {
-    "WallSurface": Kind.WALL,
-    "Window": Kind.WINDOW,
-    "GroundSurface": Kind.GROUND,
-    "RoofSurface": Kind.ROOF,
-    "OuterFloorSurface": Kind.ROOF,
-    "OuterCeilingSurface": Kind.SOFFIT,
-    "Door": Kind.OTHER,
-    "ClosureSurface": Kind.OTHER,
+    "WallSurface": SurfaceKind.WALL,
+    "Window": SurfaceKind.WINDOW,
+    "GroundSurface": SurfaceKind.GROUND,
+    "RoofSurface": SurfaceKind.ROOF,
+    "OuterFloorSurface": SurfaceKind.ROOF,
+    "OuterCeilingSurface": SurfaceKind.SOFFIT,
+    "Door": SurfaceKind.OTHER,
+    "ClosureSurface": SurfaceKind.OTHER,
 }
 _INDOORS = ("InteriorWallSurface", "CeilingSurface", "FloorSurface")
 _SURFACES = ("MultiSurface", "CompositeSurface")
@@ -191,7 +191,7 @@ class _City:
         if not (solids := self._most_detailed(name, ("MultiPoint", *flat))[1]):
             return None
         faces = reduce(add, solids)
-        faces = replace(faces, labels=np.full_like(faces.labels, Kind.FIXTURE))
+        faces = replace(faces, labels=np.full_like(faces.labels, SurfaceKind.FIXTURE))
         return Mesh((name,), faces, plan_only=self.objects[name]["type"] in _NO_LANDING)
 
     def tree(self, name: str) -> Posts | None:
@@ -247,7 +247,7 @@ class _City:
                     raise InputError(f"broken ring: the face {face} has a ring of fewer than 3 vertices")
                 if label not in _INDOORS:
                     faces.append(face)
-                    kinds.append(_KINDS.get(label, Kind.UNLABELLED))
+                    kinds.append(_KINDS.get(label, SurfaceKind.UNLABELLED))
             if not faces:
                 continue
             rings = list(chain.from_iterable(faces))

@@ -15,7 +15,7 @@ import shapely
 from numpy.typing import NDArray
 
 from volery.sites.buildings.blocks import inside
-from volery.sites.buildings.faces import UPRIGHT, Faces, Kind
+from volery.sites.buildings.faces import UPRIGHT, Faces, SurfaceKind
 from volery.sites.buildings.indoors import CRACK, attics, storeys
 from volery.sites.buildings.layers import layers
 from volery.sites.buildings.merging import REVEAL, merge_walls
@@ -161,7 +161,9 @@ def _facade(skin: Sequence[Element], interior: Sequence[Block], roofs: Sequence[
     flush[flush] = ~_within(shapely.linestrings(ahead[..., :2]), spans, interior)
 
     def merged(chosen: NDArray[np.bool_]) -> list[Wall]:
-        faces = Faces.of_triangles(triangles[chosen], np.where(glazed[chosen], Kind.WINDOW, Kind.WALL))
+        faces = Faces.of_triangles(
+            triangles[chosen], np.where(glazed[chosen], SurfaceKind.WINDOW, SurfaceKind.WALL)
+        )
         return merge_walls(faces, faces.normals) if chosen.any() else []
 
     outer, _ = mark_party_walls(

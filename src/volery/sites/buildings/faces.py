@@ -15,7 +15,7 @@ UPRIGHT = np.sin(np.radians(15))
 """An unlabelled face is a wall if the vertical part of its normal is below this."""
 
 
-class Kind(IntEnum):
+class SurfaceKind(IntEnum):
     UNLABELLED = 0
     WALL = 1
     WINDOW = 2
@@ -39,7 +39,7 @@ class Faces:
     labels: NDArray[np.intp]
 
     @classmethod
-    def of(cls, surfaces: Sequence[tuple[Sequence[Floats], Kind]]) -> "Faces":
+    def of(cls, surfaces: Sequence[tuple[Sequence[Floats], SurfaceKind]]) -> "Faces":
         """From each face's rings of points, and its kind."""
         rings = [ring for face, _ in surfaces for ring in face]
         return cls(
@@ -50,7 +50,9 @@ class Faces:
         )
 
     @classmethod
-    def of_triangles(cls, triangles: Floats, kinds: Kind | NDArray[np.intp] = Kind.FIXTURE) -> "Faces":
+    def of_triangles(
+        cls, triangles: Floats, kinds: SurfaceKind | NDArray[np.intp] = SurfaceKind.FIXTURE
+    ) -> "Faces":
         """From (n, 3 corners, 3)."""
         numbers = np.arange(len(triangles))
         return cls(triangles.reshape(-1, 3), numbers.repeat(3), numbers, np.zeros_like(numbers) + kinds)
@@ -111,8 +113,8 @@ class Faces:
     @cached_property
     def kinds(self) -> NDArray[np.intp]:
         """The labels, with the missing ones told from the normals."""
-        guessed = np.where(np.abs(self.normals[:, 2]) < UPRIGHT, Kind.WALL, Kind.OTHER)
-        return np.where(self.labels == Kind.UNLABELLED, guessed, self.labels)
+        guessed = np.where(np.abs(self.normals[:, 2]) < UPRIGHT, SurfaceKind.WALL, SurfaceKind.OTHER)
+        return np.where(self.labels == SurfaceKind.UNLABELLED, guessed, self.labels)
 
     @cached_property
     def edges(self) -> Floats:

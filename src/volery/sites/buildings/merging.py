@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from volery.sites.buildings.faces import UPRIGHT, Faces, Kind, shrunk
+from volery.sites.buildings.faces import UPRIGHT, Faces, SurfaceKind, shrunk
 from volery.sites.buildings.model import NOTHING, Floats, Wall, polygons_in, wall_axes, wall_bounds
 
 PARALLEL = np.cos(np.radians(3))
@@ -26,7 +26,7 @@ def merge_walls(faces: Faces, normals: Floats) -> list[Wall]:
     origins = faces.centres[seeds]
     plane = plane_of_face[faces.face_of_point]
     shapes = faces.flattened(np.einsum("pij,pj->pi", axes[plane, :2], faces.points - origins[plane]))
-    glazed = faces.kinds == Kind.WINDOW
+    glazed = faces.kinds == SurfaceKind.WINDOW
     walls = []
     for number, (origin, frame) in enumerate(zip(origins, axes, strict=True)):
         members = plane_of_face == number
@@ -52,8 +52,8 @@ def _in_a_round(walls: list[Wall]) -> list[Wall]:
 
 def _planes(faces: Faces, normals: Floats) -> tuple[NDArray[np.intp], list[int]]:
     """Each face's plane or -1, and the face that defines each plane: its largest, whose normal is surest."""
-    glazed = (faces.kinds == Kind.WINDOW) & (np.abs(normals[:, 2]) < 2 * UPRIGHT)
-    waiting = ((faces.kinds == Kind.WALL) | glazed) & (faces.areas > 1e-6)
+    glazed = (faces.kinds == SurfaceKind.WINDOW) & (np.abs(normals[:, 2]) < 2 * UPRIGHT)
+    waiting = ((faces.kinds == SurfaceKind.WALL) | glazed) & (faces.areas > 1e-6)
     plane_of_face = np.full(len(waiting), -1)
     seeds: list[int] = []
     for seed in np.lexsort((-faces.areas, glazed)).tolist():

@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from volery.sites.buildings.blocks import bare_walls, enclose, inside
-from volery.sites.buildings.faces import Faces, Kind
+from volery.sites.buildings.faces import Faces, SurfaceKind
 from volery.sites.buildings.layers import layers
 from volery.sites.buildings.merging import merge_walls
 from volery.sites.buildings.model import NOTHING, SKIN, Block, Building, Floats
@@ -35,7 +35,7 @@ class Shell:
         return replace(self, faces=replace(self.faces, points=points), basement=basement, interior=interior)
 
     def rough_wall_area(self) -> float:
-        return float(self.faces.areas[self.faces.kinds == Kind.WALL].sum())
+        return float(self.faces.areas[self.faces.kinds == SurfaceKind.WALL].sum())
 
     def building(self, *, with_walls: bool = True) -> Building:
         faces = self.faces

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from shapely import Geometry
 
-from volery.sites.buildings.faces import Faces, Kind
+from volery.sites.buildings.faces import Faces, SurfaceKind
 
 _HEADROOM = 2.0  # m, or feet: a part whose foot is less far above another's stands on the ground too
 _GENERALISED = 1.0  # m, or feet: a coarse outline may stray twice this far from a fine one
@@ -77,7 +77,7 @@ def depth_to_ground(solid: Faces, solids: Sequence[Faces]) -> float:
     lower = [other for other in solids if other.points[:, 2].min() < foot - _HEADROOM]
     if not lower:
         return 0.0
-    if solid.kinds[solid.most(solid.points[:, 2]).argmin()] != Kind.SOFFIT:
+    if solid.kinds[solid.most(solid.points[:, 2]).argmin()] != SurfaceKind.SOFFIT:
         plan = solid.plan
         if not any((other.plan & plan).area > 0.1 * min(other.plan.area, plan.area) for other in lower):
             return 0.0

@@ -11,7 +11,7 @@ import shapely
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field, model_validator
 
-from volery.sites.buildings.faces import Faces, Kind
+from volery.sites.buildings.faces import Faces, SurfaceKind
 from volery.sites.buildings.heights import TALLEST
 from volery.sites.buildings.model import (
     FURTHEST,
@@ -104,7 +104,7 @@ class ListedWall(Settings):
         corner, size, count, step = np.array(rows, float).reshape(-1, 4, 2).swapaxes(0, 1)
         return shapely.box(*lattices(corner, size, count.astype(np.intp), step)[1])
 
-    def surfaces(self) -> list[tuple[list[Floats], Kind]]:
+    def surfaces(self) -> list[tuple[list[Floats], SurfaceKind]]:
         frame = np.array([[*np.subtract(self.end, self.start) / self.length, 0], [0, 0, 1]])
         solid = polygons_in(self.outline() - shapely.union_all(self.openings("doors")))
         return [
@@ -115,7 +115,7 @@ class ListedWall(Settings):
                 ],
                 kind,
             )
-            for shapes, kind in ((solid, Kind.WALL), (self.openings("windows"), Kind.WINDOW))
+            for shapes, kind in ((solid, SurfaceKind.WALL), (self.openings("windows"), SurfaceKind.WINDOW))
             for shape in shapely.orient_polygons(shapes)
         ]
 
