@@ -24,7 +24,7 @@ COLUMNS_PER_DRONE = 3
 _VEHICLES_LIMITS = ("beyond_reach", "no_room", "too_low")
 """The reasons for which walls are left out that should be cleaned. The others, such as party walls, are no facade."""
 _NOOKS = 0.1
-"""The share of the walls that may lack room for a drone, as under eaves. The public files have up to 7.4% (ours)."""
+"""The share of the walls that may lack room for a drone, as under eaves. Ordinary buildings have up to 7% (ours)."""
 
 _warn_once = lru_cache(logging.getLogger("volery").warning)
 
