@@ -131,7 +131,7 @@ def test_files_and_their_stages_are_checked(tmp_path):
 
 
 def test_a_users_own_task_and_search_are_checked(tmp_path):
-    (tmp_path / "own.py").write_text(OWN)
+    (tmp_path / "own.py").write_text(OWN_CODE)
     (own := tmp_path / "own.toml").write_text(
         'task.name = "own.py:Tied"\nsearch.algorithm = "own.py:Restarting"'
     )
