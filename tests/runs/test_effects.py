@@ -16,7 +16,7 @@ from volery.tasks.follow.flight_log import LEADER, OWN
 
 FORMAT_1 = Path(__file__).parents[1] / "formats/1"
 
-OWN = """
+OWN_CODE = """
 from functools import lru_cache
 from typing import Literal
 

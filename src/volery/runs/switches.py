@@ -1,13 +1,11 @@
 """The changes of one setting that could make another act."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any, Literal, get_args, get_origin
 
 from volery.runs.rehearsal import Reads, Use
 from volery.support.settings import Settings
-
-_NEARBY = 4
-"""A switch is usually declared within this many fields of the setting that it governs."""
 
 
 def switches(use: Use, key: str, reads: Reads) -> list[tuple[dict[str, Any], str]]:
@@ -37,9 +35,16 @@ def switches(use: Use, key: str, reads: Reads) -> list[tuple[dict[str, Any], str
             elif field.default is None:
                 yield other, None, f"without {written}"
 
-    def unlikeliness(switch: tuple[str, Any, str]) -> tuple[int, bool]:
-        apart = abs(order.index(switch[0].partition(".")[0]) - order.index(key.partition(".")[0]))
-        return min(apart, _NEARBY), not isinstance(switch[1], str)
+    def place(key: str) -> tuple[type, int]:
+        name = key.partition(".")[0]
+        return next(c for c in type(use.settings).__mro__ if name in inspect.get_annotations(c)), order.index(
+            name
+        )
+
+    def unlikeliness(switch: tuple[str, Any, str]) -> tuple[bool, bool, int]:
+        """A switch is usually a choice, declared near what it governs and in the same class."""
+        (home, index), (key_home, key_index) = place(switch[0]), place(key)
+        return home is not key_home, not isinstance(switch[1], str), abs(index - key_index)
 
     return [({other: x}, words) for other, x, words in sorted(found(use.settings, ""), key=unlikeliness)]
 
