@@ -24,7 +24,7 @@ def export(
 
     `target` is "c" for any task in equations, and "crazyflie" or "paparazzi" for a follower.
     """
-    folder = Path(out).expanduser()
+    folder = Path(out)
     candidate = entered(controller, on, settings, flies=False)
     with naming(candidate.name):
         sources = firmware_sources(candidate, target.lower(), Controller.load(controller).about)
