@@ -1,11 +1,12 @@
 """`export`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from volery.deploy.firmware.sources import firmware_sources
-from volery.runs.controller import Controller, entered
+from volery.runs.controller import Candidate, Controller, entered
 from volery.runs.layers import Overrides
 from volery.support.errors import InputError
 from volery.support.files import is_scratch, write_text
@@ -17,24 +18,36 @@ def export(
     out: str | Path,
     *,
     target: str = "c",
+    role: str | None = None,
     on: str | Path | None = None,
     settings: Overrides = None,
 ) -> list[Path]:
     """Write a controller as firmware sources into the new or empty folder `out`. Returns the files.
 
     `target` is "c" for any task in equations, and "crazyflie" or "paparazzi" for a follower.
+    `role` says whose controller to write, where a task has several.
     """
     folder = Path(out)
-    candidate = entered(controller, on, settings, flies=False)
-    with naming(candidate.name):
-        sources = firmware_sources(candidate, target.lower(), Controller.load(controller).about)
+
+    def sources_of(candidate: Candidate) -> dict[PurePosixPath, str]:
+        with naming(candidate.name):
+            return firmware_sources(candidate, target.lower(), Controller.load(controller).about, role)
+
+    sources = sources_of(entered(controller, on, settings, flies=False, output=sources_of))
     files = {folder / name: text for name, text in sources.items()}
     try:
         _make_room(folder, files)
     except OSError as error:
         raise InputError(f"{folder}: cannot write: {error.strerror}") from None
-    for path, text in files.items():
-        write_text(path, text)
+    try:
+        for path, text in files.items():
+            write_text(path, text)
+    except BaseException:
+        # Half an export would not build.
+        for part in sorted({part for name in sources for part in (name, *name.parents[:-1])}, reverse=True):
+            with suppress(OSError):
+                (folder / part).rmdir() if (folder / part).is_dir() else (folder / part).unlink()
+        raise
     return list(files)
 
 

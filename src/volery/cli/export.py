@@ -11,6 +11,9 @@ def export(
     controller: options.Controller,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
     target: Annotated[str, typer.Option(metavar="NAME", help="c, crazyflie or paparazzi.")] = "c",
+    role: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Whose controller, where a task has several.")
+    ] = None,
     on: options.On = None,
     settings: options.Set = None,
 ) -> None:
@@ -18,5 +21,5 @@ def export(
 
     Example: volery export builtin:follow --target crazyflie --out app
     """
-    for file in volery.export(controller, out, target=target, on=on, settings=settings):
+    for file in volery.export(controller, out, target=target, role=role, on=on, settings=settings):
         typer.echo(f"Wrote {file}", err=True)

@@ -32,6 +32,7 @@ def test_nothing_is_written_over(tmp_path, file, out):
     [
         ("builtin:follow", {"target": "crazyfly"}, "Did you mean 'crazyflie'"),
         ("builtin:follow", {"settings": "task.dt=0.02"}, "builtin:follow: runs at 50 Hz.* 20 Hz"),
+        ("builtin:follow", {"settings": "task.range_noise=0.3"}, "has no effect"),
         ("builtin:3cee58e6", {}, "is a program"),
     ],
 )

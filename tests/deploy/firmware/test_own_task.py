@@ -16,7 +16,7 @@ from volery.runs.experiment import Experiment
 
 TASK = """
 import casadi as ca
-from volery.simulation.swarm import SwarmTask
+from volery import Role, SwarmTask
 from volery.simulation.tallies import cost
 
 FUNCTIONS = [ca.sin, ca.cos, ca.tan, ca.atan, ca.exp, ca.expm1, ca.log, ca.log1p, ca.tanh, ca.asin, ca.acos, ca.erf,
@@ -43,6 +43,11 @@ class Bare(Own):
     def sense(self, me): return {}
     def control(self, board, inputs): return {"total": board.genes("gain")}
 
+class Pair(Own):
+    def swarm_roles(self):
+        def control(value): return lambda board, _: {"total": board.genes("gain", low=value, high=value)}
+        return {"first": Role(1, control=control(3)), "second": Role(1, control=control(7))}
+
 class Fragile(Own):
     def sense(self, me): return {"offset": me.position}
     def control(self, board, inputs):
@@ -64,14 +69,14 @@ void step(const float *x, volery_output *out) {
 """
 
 
-def exported(folder, class_name, about=""):
+def exported(folder, class_name, about="", **options):
     (folder / "own.py").write_text(TASK)
     (folder / "own.toml").write_text(
         f'[task]\nname = "own.py:{class_name}"\ndt = 0.01\n[search]\nalgorithm = "es"'
     )
     task = Experiment.load(folder / "own.toml").stages[-1].task
     controller = saved(folder / "controller.json", task, about)
-    volery.export(controller, folder / "c", on=folder / "own.toml")
+    volery.export(controller, folder / "c", on=folder / "own.toml", **options)
     return controller
 
 
@@ -133,6 +138,13 @@ int step(const volery_input *in, volery_output *out) { volery_step(&state, in, o
     ]:
         assert code.step(np.array(inputs, np.float32).ctypes, out.ctypes) == failed_steps
         assert out == pytest.approx(outputs)
+
+
+def test_each_role_exports_with_its_own_genes(tmp_path):
+    with pytest.raises(volery.InputError, match="first, second; choose one with --role"):
+        exported(tmp_path, "Pair")
+    exported(tmp_path, "Pair", role="second")
+    assert "out->total = 7.0f;" in (tmp_path / "c/volery.c").read_text()
 
 
 @given(st.lists(st.text() | st.sampled_from(["int", "int_", "a b", "a_b", "A_B", "1"]), unique=True))

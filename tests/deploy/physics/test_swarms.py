@@ -93,6 +93,15 @@ def test_a_task_that_moves_its_drones_itself_is_refused(mujoco):
         PhysicsSimulator("mujoco", [Sliding(name="sliding")], Compute())
 
 
+def test_a_task_whose_drones_end_is_refused(mujoco):
+    class Ending(Flock):
+        def drone_ends(self, me):
+            return me.index == 0
+
+    with pytest.raises(InputError, match="with endings"):
+        PhysicsSimulator("mujoco", [Ending(name="ending")], Compute())
+
+
 def test_a_command_that_is_not_a_number_breaks_the_episode_in_physics_too(simulator):
     class Spoilt(Flock):
         def setpoint(self, me):

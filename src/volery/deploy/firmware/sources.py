@@ -24,7 +24,7 @@ Folders = Mapping[Path, str]
 
 @dataclass(frozen=True)
 class Firmware:
-    """What a task's "firmware" adapter makes of the task and the name of a target."""
+    """What a task's "firmware" adapter makes of the task, a role's equations and the name of a target."""
 
     onboard: Onboard
     interface: Interface
@@ -41,20 +41,23 @@ def target_folders(target: str, apps: Mapping[str, Folders]) -> Folders:
     return targets[target]
 
 
-def equations_firmware(task: SwarmTask, target: str) -> Firmware:
-    onboard = task.traced.onboard
+def equations_firmware(_task: SwarmTask, onboard: Onboard, target: str) -> Firmware:
     return Firmware(onboard, named_interface(onboard), target_folders(target, {}))
 
 
-def firmware_sources(candidate: Candidate, target: str, about: str = "") -> dict[PurePosixPath, str]:
-    if (adapter := candidate.task.adapter("firmware")) is None:
+def firmware_sources(
+    candidate: Candidate, target: str, about: str = "", role: str | None = None
+) -> dict[PurePosixPath, str]:
+    task: Any = candidate.task
+    if (adapter := task.adapter("firmware")) is None:
         raise InputError("is a program, and only a controller made of equations exports as C")
-    firmware: Firmware = adapter(candidate.task, target)
+    onboard, genes = task.traced.team.exported(candidate.genome, role)
+    firmware: Firmware = adapter(task, onboard, target)
     facts = {
         "about": about,
         "dt": firmware.onboard.dt,
         "interface": firmware.interface,
-        "functions": c_functions(firmware.onboard, candidate.genome, firmware.interface),
+        "functions": c_functions(firmware.onboard, genes, firmware.interface),
         **firmware.facts,
     }
     sources = {}

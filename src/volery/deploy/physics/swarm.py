@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler.agent import Agent
+from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.program import Cell, Program
 from volery.compiler.stepper import LiveEpisode, Stepper
@@ -16,7 +17,6 @@ from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
 from volery.models.quadrotor import Airframe
 from volery.models.vehicles import Vehicle
-from volery.simulation.motion import ProgramBuilder
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally, mishap
 from volery.support.errors import InputError
@@ -55,6 +55,10 @@ class _Motion:
         return {"contact": mishap(me.hull_contact)}
 
     def simulation(self, task: Any, builder: ProgramBuilder) -> Simulation:
+        if builder.program.awaited:
+            raise InputError(
+                "--simulator: cannot fly a task with endings, since an ended drone would fly on and hit others"
+            )
         if not any(Cell("wind", 0) in phase.results for phase in builder.program.tick):
             raise InputError("--simulator: the task's start should call self.hover, and its move self.fly")
 
