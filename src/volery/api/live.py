@@ -8,7 +8,6 @@ from volery.api.options import chosen_scenario
 from volery.compiler.stepper import LiveEpisode
 from volery.runs.controller import entered
 from volery.runs.layers import Overrides
-from volery.simulation.swarm import SwarmTask
 from volery.support.errors import InputError
 
 
@@ -24,7 +23,7 @@ def live(
     """The episode that `simulate` flies, to be run tick by tick, with the drones' `fields` open to read and to set."""
     scenario = chosen_scenario(trial, seed)
     candidate = entered(controller, on, settings)
-    if not isinstance(candidate.task, SwarmTask):
+    if (start := getattr(candidate.task, "live", None)) is None:
         raise InputError(f"{candidate.name}: is a program, and only a task in equations runs tick by tick")
     names = [fields] if isinstance(fields, str) else fields
-    return candidate.task.live(candidate.genome, scenario, names)
+    return start(candidate.genome, scenario, names)

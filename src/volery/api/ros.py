@@ -49,7 +49,7 @@ def ros(
     scenario = chosen_scenario(trial, seed)
     if not all(importlib.util.find_spec(module) for module in ("cyclonedds", "rosbags")):
         raise missing_extra("volery ros", "ros")
-    from volery.deploy.ros import bus, children, clocks
+    from volery.deploy.ros import bus, children, clocks, watchdog_process
     from volery.deploy.ros.launch import describe_launch
     from volery.deploy.ros.settings import Ros
 
@@ -70,7 +70,8 @@ def ros(
                 if number is None and launch.traffic
                 else launch.drone(joined, number or 0)
             )
-            clocks.run(node, launch.dt)
+            with watchdog_process.watched(node, link, launch.dt):
+                clocks.run(node, launch.dt)
         return None
 
     if out is not None:

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 from tests.deploy.ros.wire import Wire
-from volery.deploy.ros.autopilot import Odometry, Sensors, Setpoints
-from volery.deploy.ros.messages import blank, fill, xyz
+from volery.deploy.ros.autopilot import Battery, Odometry, Sensors, Setpoints
+from volery.deploy.ros.messages import BATTERY, blank, fill, xyz
 from volery.deploy.ros.settings import Ros
 from volery.tasks.follow.ros.radio import RadioMessage
 
@@ -53,6 +53,47 @@ def test_a_tilted_and_turned_body_is_levelled(stack, yaw, pitch, roll):
     assert odometry.position == (4, 5, 6)
     assert [odometry.heading, odometry.yaw_rate] == pytest.approx([yaw, 0.25])
     assert [*odometry.velocity, *odometry.acceleration] == pytest.approx([*velocity, 1.1, 0.4, 0])
+
+
+def test_an_imu_that_points_forward_right_and_down_is_turned_over():
+    wire, sensors = sense("aerostack2", (0, 0, 0, 1), force=(1, -2, -9.81), rates=(0, 0, -0.5))
+    for _ in range(5):
+        odometry = sensors.read()
+    assert [*odometry.acceleration, odometry.yaw_rate] == pytest.approx([1, 2, 0, 0.5])
+    shaken = wire.latest(TOPICS["aerostack2"][2])
+    shaken.linear_acceleration.z = 3.0
+    wire.publish(TOPICS["aerostack2"][2], shaken)
+    assert sensors.read().yaw_rate == 0.5
+
+
+@pytest.mark.parametrize("missing", ["linear_acceleration_covariance", "angular_velocity_covariance"])
+def test_what_an_imu_marks_as_not_measured_is_no_reading(missing):
+    wire, sensors = sense("mavros", (0, 0, 0, 1))
+    imu = wire.latest(TOPICS["mavros"][2])
+    getattr(imu, missing)[0] = -1
+    wire.publish(TOPICS["mavros"][2], imu)
+    assert sensors.read() is None
+    assert "/d/mavros/imu/data has no acceleration" in sensors.fault
+
+
+@pytest.mark.parametrize(
+    ("stack", "reports", "charge"),
+    [
+        ("aerostack2", [("", 35.0)], 0.35),
+        ("aerostack2", [("", 0.9)], 0.009),
+        ("mavros", [("id0", 0.35), ("id0", -0.01), ("id0", math.nan)], 0.35),
+        ("mavros", [("id0", 0.2), ("id1", 0.9)], 0.2),
+        ("mavros", [("id0", 0.2), ("id0", 0.9)], 0.9),
+        ("crazyswarm2", [], 1),
+    ],
+)
+def test_the_charge_is_that_of_the_emptiest_battery_on_the_stacks_own_scale(stack, reports, charge):
+    wire = Wire()
+    battery, message = Battery(wire, Ros(stack=stack, battery_topic="/{drone}/b"), "d"), blank(BATTERY)
+    for message.location, message.percentage in reports:
+        wire.publish("/d/b", message)
+    wire.now = 1
+    assert battery.charge() == pytest.approx(charge)
 
 
 def test_a_drone_that_faces_north_and_flies_east_says_that_it_flies_to_its_right():

@@ -1,6 +1,9 @@
+import os
+import re
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -101,15 +104,7 @@ def test_fast_dds_in_the_place_of_mavros_is_sent_north_after_a_leader_ahead_and_
     network, fast_dds
 ):
     peer, began = network.start(fast_dds, 5), time.time()
-    settings = ("ros.leader_position=[3, 0]", "ros.range_topic=/uwb/{drone}")
-    follower = network.volery(
-        "builtin:fixed-offset",
-        "--drone=1",
-        "--real",
-        *(f"--set={s}" for s in settings),
-        environment={"ROS_DOMAIN_ID": "5"},
-    )
-    follower.expect("following drone0")
+    follower, _ = real_follower(network)
     moving = peer.expect(r"^command map (\d+) (\S+) (0\.[1-9]\S*) (\S+) (\S+)")
     stamp, east, north, up, turn = map(float, moving.groups())
     assert began - 1 <= stamp <= time.time()
@@ -120,3 +115,74 @@ def test_fast_dds_in_the_place_of_mavros_is_sent_north_after_a_leader_ahead_and_
     assert follower.status() == 0
     peer.expect("^command .* 0 0 0 0$", since=heard)
     peer.expect("^radio hovering -?nan", since=heard)
+
+
+def real_follower(network, *settings):
+    """With the number of its watchdog's process."""
+    settings = ("ros.leader_position=[3, 0]", "ros.range_topic=/uwb/{drone}", *settings)
+    options = ("builtin:fixed-offset", "--drone=1", "--real", *(f"--set={s}" for s in settings))
+    follower = network.volery(*options, environment={"ROS_DOMAIN_ID": "5"})
+    follower.expect("following drone0")
+    pid = follower.process.pid
+    (watchdog,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return follower, int(watchdog)
+
+
+def test_a_drone_is_stopped_while_its_process_is_stalled_and_after_it_is_killed(network, fast_dds):
+    peer, (follower, _) = network.start(fast_dds, 5), real_follower(network)
+    moving, still = r"^command map \d+ \S+ 0\.[1-9]", r"^command map \d+ 0 0 0 0$"
+    for number, then in ((signal.SIGCONT, moving), (signal.SIGSTOP, still), (signal.SIGCONT, moving)):
+        heard = len(peer.lines)
+        follower.process.send_signal(number)
+        peer.expect(then, since=heard)
+    heard = len(peer.lines)
+    follower.process.kill()
+    follower.find("the watchdog keeps this output open until it has ended")
+    peer.expect(still, since=heard)
+    assert re.match(still, [line for line in peer.lines if line.startswith("command")][-1])
+
+
+@pytest.mark.parametrize(("killed", "status"), [("follower", -signal.SIGKILL), ("watchdog", 2)])
+def test_a_crazyflie_is_landed_and_only_then_released_whichever_process_is_killed(
+    network, fast_dds, killed, status
+):
+    peer, (follower, watchdog) = network.start(fast_dds, 5), real_follower(network, "ros.stack=crazyswarm2")
+    peer.expect(r"^hover 0\.[1-9]\S* \S+ 1.5$")
+    os.kill(watchdog if killed == "watchdog" else follower.process.pid, signal.SIGKILL)
+    assert peer.expect("^released (.*)")[1] == "0 at 0.9"
+    assert follower.status() == status
+    heights = [float(line.split()[3]) for line in list(peer.lines) if line.startswith("hover")]
+    assert np.diff(heights).min() > -0.1 and np.diff(heights).max() <= 0
+
+
+def test_a_server_on_cyclone_gets_its_request_with_the_header_that_ros_expects_there(network):
+    server = network.start(sys.executable, Path(__file__).with_name("peer") / "cyclone_server.py")
+    program = """
+import time
+from volery.deploy.ros import bus, messages, settings
+with bus.joined(settings.Ros(), real=True) as joined:
+    client = joined.client("/cf/notify_setpoints_stop", messages.RELEASE)
+    while True:
+        client.call()
+        time.sleep(0.1)
+"""
+    network.start(sys.executable, "-c", program)
+    server.expect(r"guid=0, seq=0, group_mask=0, remain_valid_millisecs=0\)")
+
+
+def test_a_simulation_listens_on_loopback_only(network):
+    network.volery("builtin:follow", "--drone=0").expect("waiting for the simulated swarm")
+    sockets = network.start("ss", "--no-header", "--listening", "--numeric", "--udp", "--tcp")
+    assert sockets.status() == 0 and len(sockets.lines) >= 2
+    assert all(re.match(r"127\.0\.0\.1:|0\.0\.0\.0%lo:", line.split()[4]) for line in sockets.lines)
+
+
+def test_publishers_announce_the_hash_that_ros_gives_their_type(network):
+    program = """
+from volery.deploy.ros.bus import joined
+from volery.deploy.ros.settings import Ros
+with joined(Ros(), real=False) as bus:
+    print(bus.publisher("/chatter", "std_msgs/msg/String").writer.get_qos())
+"""
+    published = "RIHS01_df668c740482bbd48fb39d76a70dfd4bd59db1288021743503259e948f6b1a18"
+    network.start(sys.executable, "-c", program).expect(f"typehash={published};")

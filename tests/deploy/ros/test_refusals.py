@@ -32,6 +32,10 @@ def no_dds(monkeypatch):
         ("follow", {"settings": ['ros.names=["a", "b", "a"]']}, "used once"),
         ("follow", {"settings": ["task.followers=200"]}, "119 processes at most"),
         ("greedy", {"settings": ['ros.names=["a", "traffic"]']}, "the traffic service's name"),
+        ("follow", {"settings": ["ros.height=1"]}, "no effect; it needs ros.stack=crazyswarm2"),
+        ("follow", {"settings": ["ros.origin=pad"]}, "no effect; it needs another task"),
+        ("follow", {"settings": ["ros.leader_position=[1, 0]"]}, "no effect; it needs --real"),
+        ("follow", {"drone": 1, "real": True, "settings": ["ros.speed=2"]}, "needs the simulated swarm"),
         ("planner", {}, "reads the true dirt"),
         ("greedy", {"drone": 0, "real": True}, "needs the real buildings"),
     ],
@@ -39,6 +43,12 @@ def no_dds(monkeypatch):
 def test_bad_input_is_refused_before_any_domain_is_joined(controller, options, message):
     with pytest.raises(InputError, match=message):
         volery.ros(f"builtin:{controller}", **options)
+
+
+def test_real_cleaners_need_a_margin_for_the_time_that_a_fault_takes_to_show(tmp_path):
+    (site := tmp_path / "wall.toml").write_text("[[walls]]\nstart = [0, 0]\nend = [3, 0]\nheight = 3\n")
+    with pytest.raises(InputError, match=r"task\.margin should be at least 0\.6 m"):
+        volery.ros("builtin:greedy", drone=0, real=True, settings={"task.site": site})
 
 
 @pytest.mark.parametrize("ending", [".csv", ".mcap"])

@@ -30,6 +30,8 @@ class Wire:
         self.kinds = {}
         self.cut = set()
         """Topics on which nothing arrives."""
+        self.abandoned = set()
+        """Topics whose publisher's process has gone."""
 
     def subscriber(self, topic, kind, **_):
         assert self.kinds.setdefault(topic, kind) == kind
@@ -42,6 +44,9 @@ class Wire:
         if frame:
             publisher.message.header.frame_id = frame
         return publisher
+
+    def client(self, service, kind):
+        """Only a real drone's watchdog calls one."""
 
     def publish(self, topic, message):
         self.sent[topic].append((self.now, data := message.serialize(use_version_2=False)))
@@ -68,6 +73,10 @@ class _Publisher:
 class _Subscriber:
     def __init__(self, wire, topic):
         self.wire, self.topic, self.held = wire, topic, []
+
+    @property
+    def partners(self):
+        return int(self.topic not in self.wire.abandoned)
 
     def _until(self, moment):
         taken = [self.wire.read(self.topic, data) for when, data in self.held if when < moment]

@@ -1,7 +1,8 @@
 """A trace as a ROS 2 bag in one MCAP file.
 
 Only a message's numbers change with time. So rosbags serialises one blank message for each topic, and NumPy
-fills in copies of it. Rosbags takes microseconds to store a message, so it is handed whole chunks.
+fills in copies of it. Rosbags takes microseconds to store a message, as does the mcap package, so it is handed whole
+chunks through its private names. That is over three times as fast.
 """
 
 import re

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,7 +14,8 @@ from cyclonedds.qos import Policy, Qos
 from cyclonedds.sub import DataReader
 from cyclonedds.topic import Topic
 
-from volery.deploy.ros.messages import NANOSECONDS, Message, blank, dds_type, set_time
+from volery.deploy.ros.loopback import confine_to_loopback
+from volery.deploy.ros.messages import NANOSECONDS, Message, blank, dds_type, set_time, user_data
 from volery.deploy.ros.settings import LAST_DOMAIN, Ros
 from volery.support.errors import InputError
 
@@ -40,6 +42,8 @@ _ANY = SampleState.Any | ViewState.Any | InstanceState.Any
 _RELIABLE = Policy.Reliability.Reliable(NANOSECONDS // 10)
 _PLAIN_CDR = Policy.DataRepresentation(use_cdrv0_representation=True)
 _LOCKSTEP_DEPTH = 4
+_CYCLONE = b"\x01\x10"
+"""Its vendor number, with which the identifier of each of its readers begins."""
 
 
 class Bus:
@@ -60,18 +64,26 @@ class Bus:
         """Simulated time starts only when each box that is `needed` has somebody at its other end."""
         # A best-effort reader matches every writer, whereas a reliable one never matches a sensor's.
         reliability = _RELIABLE if self.lockstep and reliable else Policy.Reliability.BestEffort
-        reader = DataReader(self.participant, self._topic(topic, kind), self._qos(reliability, depth))
+        reader = DataReader(self.participant, self._topic(topic, kind), self._qos(kind, reliability, depth))
         subscriber = Subscriber(self, topic, reader)
         self._needed += [subscriber] * needed
         return subscriber
 
     def publisher(self, topic: str, kind: str, *, frame: str = "", needed: bool = True) -> "Publisher":
-        writer = DataWriter(self.participant, self._topic(topic, kind), self._qos(_RELIABLE, 1))
+        writer = DataWriter(self.participant, self._topic(topic, kind), self._qos(kind, _RELIABLE, 1))
         publisher = Publisher(self, topic, writer, blank(kind))
         if frame:
             publisher.message.header.frame_id = frame
         self._needed += [publisher] * needed
         return publisher
+
+    def client(self, service: str, kind: str) -> "Client":
+        name, qos = f"rq{service}Request", self._qos(kind, _RELIABLE, 1)
+        plain, numbered = (
+            DataWriter(self.participant, Topic(self.participant, name, layout), qos)
+            for layout in (dds_type(kind), dds_type(kind, numbered=True))
+        )
+        return Client(kind, plain, numbered)
 
     def unmatched(self) -> list[str]:
         """The topics that are needed, and have nobody at the other end."""
@@ -80,9 +92,11 @@ class Bus:
     def _topic(self, topic: str, kind: str) -> Any:
         return Topic(self.participant, f"rt{topic}", dds_type(kind))
 
-    def _qos(self, reliability: Any, depth: int) -> Qos:
+    def _qos(self, kind: str, reliability: Any, depth: int) -> Qos:
         history = Policy.History.KeepLast(depth * _LOCKSTEP_DEPTH if self.lockstep else depth)
-        return Qos(reliability, history, _PLAIN_CDR, Policy.IgnoreLocal.Participant)
+        return Qos(
+            reliability, history, _PLAIN_CDR, Policy.IgnoreLocal.Participant, Policy.Userdata(user_data(kind))
+        )
 
 
 class Publisher:
@@ -99,6 +113,30 @@ class Publisher:
         if hasattr(self.message, "header"):
             set_time(self.message.header.stamp, self._bus.now)
         self.writer.write(self.message, round(self._bus.now * NANOSECONDS) if self._bus.lockstep else None)
+
+
+class Client:
+    """Calls a service with a request of zeros, and awaits no response.
+
+    ROS lays a request out differently on Cyclone DDS and on Fast DDS, and each rejects the other's.
+    """
+
+    def __init__(self, kind: str, plain: Any, numbered: Any) -> None:
+        self._kind, self._plain, self._numbered = kind, plain, numbered
+
+    def call(self) -> bool:
+        """Returns whether there is a server."""
+        request = blank(self._kind)
+        servers = [
+            self._plain.get_matched_subscription_data(each)
+            for each in self._plain.get_matched_subscriptions()
+        ]
+        for on_cyclone in {server.key.bytes.startswith(_CYCLONE) for server in servers if server}:
+            if on_cyclone:
+                self._numbered.write(self._numbered.data_type(client=0, number=0, **vars(request)))
+            else:
+                self._plain.write(request)
+        return bool(servers)
 
 
 class Subscriber:
@@ -179,13 +217,15 @@ def joined(ros: Ros, real: bool) -> Iterator[Bus]:
             f"ROS_DOMAIN_ID={given} is also ros.simulation_domain; simulated and real drones must not share one"
         )
     number, parts = (int(given), [_ALWAYS]) if real else (ros.simulation_domain, [_ALWAYS, _SHORT_LEASE])
-    if not real or _stays_on_this_machine():
+    if local := not real or _stays_on_this_machine():
         parts.append(_LOOPBACK)
     config = ",".join(f"<CycloneDDS><Domain>{part}</Domain></CycloneDDS>" for part in parts)
     if real and (users := os.environ.get("CYCLONEDDS_URI")):
         config += f",{users}"
     try:
         domain = Domain(number, config)
+        if local:
+            _confine(number)
         bus = Bus(DomainParticipant(number), lockstep=not real)
     except DDSException as error:
         hint = "; check CYCLONEDDS_URI and the network" if real else ""
@@ -194,6 +234,15 @@ def joined(ros: Ros, real: bool) -> Iterator[Bus]:
         yield bus
     finally:
         domain.__del__()  # The library's only way to leave: it delivers what is pending, and tells the others.
+
+
+def _confine(domain: int) -> None:
+    try:
+        confine_to_loopback(domain)
+    except OSError as error:
+        warnings.warn(
+            f"only a firewall keeps other machines out of DDS on this system: {error}", stacklevel=1
+        )
 
 
 def _stays_on_this_machine() -> bool:

@@ -1,4 +1,4 @@
-"""Starts the processes of a whole run, and always stops them."""
+"""Starts the processes of a simulated run, and always stops them."""
 
 import subprocess
 import sys

@@ -21,7 +21,7 @@ _FAREWELLS = 3
 """Times that the last command is sent, since autopilots read it as best effort."""
 _PATIENCE = 5.0
 """Seconds of waiting after which the user is told what for."""
-_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def run(node: Node, dt: float) -> None:
@@ -126,7 +126,7 @@ def _stopped_by_signals(bus: Bus) -> Iterator[None]:
 
     allowed = threading.current_thread() is threading.main_thread()
     # One that is ignored, as under nohup, stays so.
-    wanted = [number for number in _SIGNALS if allowed and signal.getsignal(number) != signal.SIG_IGN]
+    wanted = [number for number in SIGNALS if allowed and signal.getsignal(number) != signal.SIG_IGN]
     before = {number: signal.signal(number, stop) for number in wanted}
     try:
         yield

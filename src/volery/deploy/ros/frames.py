@@ -16,6 +16,12 @@ def turned(vector: Vector, angle: float) -> Vector:
     return cos * x - sin * y, sin * x + cos * y, z
 
 
+def rolled_over(vector: Vector) -> Vector:
+    """Between forward-left-up and forward-right-down."""
+    x, y, z = vector
+    return x, -y, -z
+
+
 def to_world(attitude: Quaternion, vector: Vector) -> Vector:
     """From the body's frame."""
     (i, j, k, w), (x, y, z) = attitude, vector

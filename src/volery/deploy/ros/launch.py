@@ -4,7 +4,7 @@ A task's `ros` adapter is a function of the task, the genome, the `Ros` settings
 are real. It returns a `LaunchDescription`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from volery.deploy.ros.bus import Bus
@@ -14,6 +14,8 @@ from volery.runs.controller import Candidate
 from volery.simulation.scenarios import Scenarios
 from volery.support.errors import InputError
 
+_ALWAYS_ACT = ("names", "frame", "timeout", "simulation_domain", "pose_topic", "velocity_topic")
+
 
 @dataclass(frozen=True)
 class LaunchDescription:
@@ -21,6 +23,8 @@ class LaunchDescription:
     drones: Sequence[str]
     drone: Callable[[Bus, int], Node]
     swarm: Callable[[Bus], SimulatedSwarm]
+    settings: Mapping[str, str]
+    """The `Ros` settings that are this task's own, each with what it still needs in order to act, if anything."""
     traffic: Callable[[Bus], Node] | None = None
     warm_up: Callable[[], None] = lambda: None
     """Compiles what the drones and the traffic service run."""
@@ -34,4 +38,15 @@ def describe_launch(candidate: Candidate, ros: Ros, scenario: Scenarios, real: b
     task = candidate.task
     if (describe := task.adapter("ros")) is None:
         raise InputError(f"the task {task.name!r} has no ROS 2 adapter; use export --target c")
-    return describe(task, candidate.genome, ros, scenario, real)
+    launch = describe(task, candidate.genome, ros, scenario, real)
+    needs = {
+        **dict.fromkeys(_ALWAYS_ACT, ""),
+        "speed": "the simulated swarm, and not --real" if real else "",
+        "release_service": "" if ros.stack == "crazyswarm2" else "ros.stack=crazyswarm2",
+        **launch.settings,
+    }
+    defaults = Ros(stack=ros.stack)
+    for key, value in ros:
+        if value != getattr(defaults, key) and (need := needs.get(key, f"another task than {task.name!r}")):
+            raise InputError(f"ros.{key}: would have no effect; it needs {need}")
+    return launch

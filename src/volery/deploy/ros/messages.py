@@ -20,6 +20,7 @@ TEXT, CLOCK = "std_msgs/msg/String", "rosgraph_msgs/msg/Clock"
 HOVER, WORLD_VELOCITY, LOG = (
     f"crazyflie_interfaces/msg/{name}" for name in ("Hover", "VelocityWorld", "LogDataGeneric")
 )
+RELEASE = "crazyflie_interfaces/srv/NotifySetpointsStop_Request"
 
 _CRAZYSWARM_FIELDS = {
     HOVER: ("float32 vx", "float32 vy", "float32 yaw_rate", "float32 z_distance"),
@@ -34,14 +35,27 @@ def definitions() -> Typestore:
     store = get_typestore(Stores.ROS2_HUMBLE)
     for kind, fields in _CRAZYSWARM_FIELDS.items():
         store.register(get_types_from_msg("\n".join(["std_msgs/Header header", *fields]), kind))
+    (release,) = get_types_from_msg(
+        "uint8 group_mask\nuint32 remain_valid_millisecs", "any/msg/Name"
+    ).values()
+    store.register({RELEASE: release})
     return store
 
 
 @cache
-def dds_type(kind: str) -> Any:
-    package, _, name = kind.split("/")
+def user_data(kind: str) -> bytes:
+    """The type's hash, which ROS 2 looks for on each publisher and subscriber since Iron."""
+    return f"typehash={definitions().hash_rihs01(kind)};".encode()
+
+
+@cache
+def dds_type(kind: str, numbered: bool = False) -> Any:
+    """A request that is `numbered` begins with its client and its number, as ROS has it on Cyclone DDS."""
+    package, folder, name = kind.split("/")
     fields = {field: _field_type(shape) for field, shape in definitions().fielddefs[kind][1]}
-    return make_idl_struct(name, f"{package}::msg::dds_::{name}_", fields)
+    if numbered:
+        fields = {"client": types.uint64, "number": types.int64, **fields}
+    return make_idl_struct(name, f"{package}::{folder}::dds_::{name}_", fields)
 
 
 def _field_type(shape: Any) -> Any:

@@ -3,14 +3,21 @@
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import SupportsFloat
+from typing import TYPE_CHECKING, SupportsFloat
 
+from volery.deploy.ros.autopilot import Setpoints
 from volery.deploy.ros.bus import Bus
-from volery.simulation.task import Trace
+
+if TYPE_CHECKING:
+    from volery.simulation.task import Trace
 
 
 class Node(ABC):
+    setpoints: Setpoints | None = None
+    """Of a node that commands a drone, which then has a watchdog."""
+
     def __init__(self, bus: Bus, name: str) -> None:
         self.bus, self.name = bus, name
         self.over = False
@@ -28,21 +35,22 @@ class Node(ABC):
         if state != self.state:
             self.state = state
             moment = f" at {self.bus.now:.2f} s" if self.bus.lockstep else ""
-            sys.stderr.write(f"{self.name}{moment}: {state}\n")
-            sys.stderr.flush()
+            with suppress(OSError):  # A closed terminal must not end a flight.
+                sys.stderr.write(f"{self.name}{moment}: {state}\n")
+                sys.stderr.flush()
 
 
 @dataclass(frozen=True)
 class SimulatedRun:
     """What the simulated swarm did."""
 
-    trace: Trace
+    trace: "Trace"
     figures: dict[str, float]
 
     @classmethod
-    def of(cls, trace: Trace, **figures: SupportsFloat) -> "SimulatedRun":
+    def of(cls, trace: "Trace", **figures: SupportsFloat) -> "SimulatedRun":
         return cls(
-            trace, {name: float(value) for name, value in {"seconds": trace.times[-1], **figures}.items()}
+            trace, {name: float(value) for name, value in {**figures, "seconds": trace.times[-1]}.items()}
         )
 
 

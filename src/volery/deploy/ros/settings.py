@@ -70,6 +70,7 @@ class Ros(Settings):
     battery_topic: str = "/{drone}/mavros/battery"
     command_topic: str = "/{drone}/mavros/setpoint_velocity/cmd_vel"
     hover_topic: str = "/{drone}/cmd_hover"
+    release_service: str = "/{drone}/notify_setpoints_stop"
     range_topic: str = "/{drone}/range"
     radio_topic: str = "/{drone}/volery/radio"
     first_pose_topic: str = "/{drone}/volery/first_pose"
@@ -89,7 +90,7 @@ class Ros(Settings):
             if not re.fullmatch(_WORD, name) or self.names.count(name) > 1:
                 raise ValueError(f"names: {name!r} should be used once, and be letters, digits and _")
         used: dict[str, str] = {}
-        for key, template in ((key, value) for key, value in self if key.endswith("_topic")):
+        for key, template in ((key, value) for key, value in self if key.endswith(("_topic", "_service"))):
             if not re.fullmatch(f"/?{_WORD}(/{_WORD})*", template.replace("{drone}", "d")):
                 raise ValueError(f"{key}: {template!r} should be words of letters, digits and _, between /")
             if (other := used.setdefault(template.lstrip("/"), key)) != key:

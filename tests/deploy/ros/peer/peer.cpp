@@ -1,5 +1,6 @@
-// Fast DDS in the place of MAVROS and a ranging radio, for drone1, and of the leader's process.
-// The drone faces north and is at rest, 3 m from a leader at rest. Prints what it hears.
+// Fast DDS in the place of MAVROS, Crazyswarm2 and a ranging radio, for drone1, and of the leader's process.
+// The drone faces north and is at rest, 3 m from a leader at rest. It takes the height of a Hover at once.
+// Prints what it hears.
 #include <cmath>
 #include <cstdio>
 #include <thread>
@@ -17,6 +18,8 @@
 #include "messagesPubSubTypes.cxx"
 
 using namespace eprosima::fastdds::dds;
+using namespace crazyflie_interfaces::msg::dds_;
+using namespace crazyflie_interfaces::srv::dds_;
 using namespace geometry_msgs::msg::dds_;
 using namespace sensor_msgs::msg::dds_;
 using namespace trajectory_msgs::msg::dds_;
@@ -59,7 +62,13 @@ int main(int, char **arguments) {
   auto calls = writer("rt/drone0/volery/radio", new MultiDOFJointTrajectory_PubSubType);
   auto commands = reader("rt/drone1/mavros/setpoint_velocity/cmd_vel", new TwistStamped_PubSubType, BEST_EFFORT_RELIABILITY_QOS);
   auto radio = reader("rt/drone1/volery/radio", new MultiDOFJointTrajectory_PubSubType, RELIABLE_RELIABILITY_QOS);
+  auto crazyflie_poses = writer("rt/drone1/pose", new PoseStamped_PubSubType);
+  auto logs = writer("rt/drone1/motion", new LogDataGeneric_PubSubType);
+  auto hovers = reader("rt/drone1/cmd_hover", new Hover_PubSubType, RELIABLE_RELIABILITY_QOS);
+  auto releases = reader("rq/drone1/notify_setpoints_stopRequest", new NotifySetpointsStop_Request_PubSubType, RELIABLE_RELIABILITY_QOS);
 
+  LogDataGeneric_ log;
+  log.values().resize(6);
   PoseStamped_ pose;
   pose.header().frame_id("map");
   pose.pose().position().z(1.5);
@@ -81,7 +90,15 @@ int main(int, char **arguments) {
   std::puts("ready");
   for (;; std::this_thread::sleep_for(std::chrono::milliseconds(20))) {
     poses->write(&pose), velocities->write(&velocity), imus->write(&imu), ranges->write(&range), calls->write(&call);
+    crazyflie_poses->write(&pose), logs->write(&log);
     SampleInfo info;
+    for (Hover_ heard; hovers->take_next_sample(&heard, &info) == ReturnCode_t::RETCODE_OK;) {
+      if (!info.valid_data) continue;
+      pose.pose().position().z(std::fmax(heard.z_distance(), 0.9));  // It is over a table.
+      std::printf("hover %g %g %g\n", heard.vx(), heard.vy(), heard.z_distance());
+    }
+    for (NotifySetpointsStop_Request_ heard; releases->take_next_sample(&heard, &info) == ReturnCode_t::RETCODE_OK;)
+      if (info.valid_data) std::printf("released %d at %g\n", heard.group_mask(), pose.pose().position().z());
     for (TwistStamped_ heard; commands->take_next_sample(&heard, &info) == ReturnCode_t::RETCODE_OK;) {
       const Vector3_ &v = heard.twist().linear();
       if (info.valid_data)

@@ -52,14 +52,27 @@ def errands(flight, drone):
     return [errand["do"] for errand in told if errand["do"] != "nothing"]
 
 
-def test_a_fleet_cleans_in_about_the_engines_time_and_lands(fleet):
+def places_cleaned(trace):
+    """Where the one drone was each time that dirt began to come off."""
+    cleaning = np.diff(trace.columns["dirt"][:, 0]) < -1e-9
+    return trace.positions[1:-1, 0][cleaning[1:] & ~cleaning[:-1]]
+
+
+def test_a_drone_cleans_the_engines_cells_in_its_order_and_loses_only_the_time_of_its_messages(fleet):
+    flight = fleet(drones=1)
+    result, task, genome = flight.run(), flight.candidate.task, flight.candidate.genome
+    expected = places_cleaned(task.trace(genome, SCENARIO))
+    assert len(expected) == 12
+    np.testing.assert_allclose(places_cleaned(result.trace), expected, atol=0.1)
+    makespan = task.score(genome[None], SCENARIO, ["makespan"], Compute(1))["makespan"][0, 0]
+    # A grant, its head start, the guidance's delay, the settling and the report take most of a second.
+    assert 0.7 < (result.figures["makespan"] - makespan) / len(errands(flight, "drone0")) < 1.0
+
+
+def test_a_fleet_cleans_and_lands(fleet):
     flight = fleet(ros={"stack": "crazyswarm2", "origin": "pad"})
-    result, candidate = flight.run(), flight.candidate
-    (expected,) = candidate.task.score(candidate.genome[None], SCENARIO, ["makespan"], Compute(1))[
-        "makespan"
-    ][0]
-    assert (result.figures["remaining"], result.figures["crashed"]) == (0, False)
-    assert 0.8 * expected < result.figures["makespan"] < 1.4 * expected
+    result = flight.run()
+    assert (result.figures["failed"], result.figures["remaining"]) == (0, 0)
     np.testing.assert_allclose(result.trace.positions[-1], result.trace.positions[0], atol=0.06)
     assert all("clean" in errands(flight, drone) for drone in flight.launch.drones)
     assert flight.nodes["drone0"].state == "done, and on its pad"
@@ -71,8 +84,9 @@ def test_a_dry_tank_sends_a_drone_home_to_be_filled(fleet):
     assert errands(flight, "drone0")[-2:] == ["clean", "swap"]
 
 
-def test_a_low_battery_report_sends_a_drone_home(fleet):
-    flight = under_way(fleet(drones=1))
+@pytest.mark.parametrize("stack", ["mavros", "aerostack2"])
+def test_a_low_battery_report_sends_a_drone_home(fleet, stack):
+    flight = under_way(fleet(drones=1, ros={"stack": stack}))
     flight.swarm._payloads[0].charge = 0.04
     flight.run(60, until=lambda: flight.swarm._payloads[0].charge == 1)
     assert errands(flight, "drone0") == ["look", "swap"]
@@ -109,6 +123,16 @@ def test_drones_hover_without_their_traffic_service_and_trust_no_new_one(fleet):
     flight.nodes["traffic"] = flight.launch.traffic(flight.wire)
     flight.run(0.5)
     assert xyz(flight.wire.latest(COMMAND).twist.linear) == (0, 0, 0)
+
+
+def test_a_drone_that_is_held_lands_before_its_battery_is_empty(fleet):
+    flight = under_way(fleet(drones=1))
+    flight.swarm._payloads[0].charge = 0.02
+    result = flight.run(30, without=["traffic"])
+    assert flight.nodes["drone0"].state == "down, away from its pad"
+    assert result.trace.positions[-1, 0, 2] == result.trace.positions[0, 0, 2]
+    assert (result.figures["failed"], result.figures["drained"]) == (1, 0)
+    assert np.isnan(result.figures["makespan"])
 
 
 def test_a_drone_on_its_pad_is_never_asked_to_hover(fleet):

@@ -45,7 +45,11 @@ def test_turning_drones_fly_as_in_the_engine(controller, stack, more):
 
 
 def test_no_command_passes_the_vehicles_speed_limit():
-    columns = Flight("builtin:follow", {"max_speed": 0.1}).run(3).trace.columns
+    columns = (
+        Flight("builtin:follow", {"max_speed": 0.1, "leader_speed": [0.05, 0.1], "first_speed": [0.05, 0.1]})
+        .run(3)
+        .trace.columns
+    )
     assert np.abs([columns["command_vx"], columns["command_vy"]])[..., 1:].max() == pytest.approx(0.1)
 
 
@@ -121,6 +125,48 @@ def test_the_take_off_is_left_alone_until_the_first_pose(stack, commands, early)
     flight.wire.publish(first_pose, flight.wire.latest(first_pose))
     flight.run(0.05)
     assert len(flight.wire.sent[commands]) == early + 1
+
+
+@pytest.mark.parametrize(("height", "climb"), [(0.0, 0.0), (0.5, 0.6)])
+def test_a_first_pose_that_comes_early_waits_for_the_take_off_to_end(height, climb):
+    flight = Flight("builtin:fixed-offset", stack="crazyswarm2")
+    stand_in = flight.swarm._drones[1]
+    publish = stand_in.publish
+    stand_in.publish = lambda own: publish(own._replace(position=(0, 0, height), velocity=(0, 0, climb)))
+    flight.run(0.5)
+    assert not flight.wire.sent["/drone1/cmd_hover"]
+    stand_in.publish = publish
+    flight.run(0.5)
+    assert flight.nodes["drone1"].state == "following drone0"
+
+
+def killed_in_flight(stack, seconds):
+    flight = Flight("builtin:fixed-offset", {"gap_rate": 0, "followers": 1}, stack=stack)
+    flight.run(1)
+    assert speeds(flight).all()
+    flight.wire.abandoned.update(flight.wire.kinds)
+    result = flight.run(seconds, without=["drone1"])
+    return speeds(flight)[0], result.trace.positions[-1, 1, 2], result.figures["fell"]
+
+
+@pytest.mark.parametrize(("stack", "height"), [("mavros", 2), ("aerostack2", 2), ("crazyswarm2", 0)])
+def test_the_watchdog_stops_or_lands_a_drone_whose_process_is_killed(stack, height):
+    assert killed_in_flight(stack, 11) == pytest.approx((0, height, 0))
+
+
+def test_without_a_watchdog_the_stand_ins_fly_on_and_fall_as_the_real_stacks_do(monkeypatch):
+    monkeypatch.setattr("volery.deploy.ros.watchdog.Watchdog.climb", lambda *_: None)
+    assert killed_in_flight("aerostack2", 5)[0] > 0.05
+    assert killed_in_flight("mavros", 2.5)[0] > 0.05
+    assert killed_in_flight("crazyswarm2", 3)[1:] == (0, True)
+
+
+def test_a_flight_fails_if_drones_collide_or_it_is_cut_short():
+    whole = Flight("builtin:fixed-offset", {"duration": 1})
+    assert whole.run(0.5).figures["failed"] == 1
+    assert next(iter(whole.run().figures.items())) == ("failed", 0)
+    figures = Flight("builtin:fixed-offset", {"duration": 1, "collision_distance": 2}).run().figures
+    assert (figures["failed"], figures["completed"], figures["collision"]) == (1, 1, 1)
 
 
 @pytest.mark.parametrize(("attitude", "heading"), [((0, 0, 1, 1), math.pi / 2), ((0, 0, 0, 0), 0)])

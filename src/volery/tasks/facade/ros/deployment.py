@@ -36,6 +36,13 @@ class Deployment:
             raise InputError("--real needs the real buildings: --set task.site=FILE")
         if real and not task.avionics:
             raise InputError("--real: task.avionics=false would let drones fly into walls and each other")
+        if real and task.margin < (
+            overrun := round(max(task.level_speed, task.vertical_speed) * ros.timeout, 3)
+        ):
+            raise InputError(
+                f"--real: task.margin should be at least {overrun:g} m, which a drone flies in ros.timeout"
+                " before a fault stops the fleet; widen it, or lower task.level_speed"
+            )
         _, trials = next(prepare(task, task.controller, scenario))
         groups = len(trials.shifts)
         if (groups > 1 and ros.group is None) or (ros.group or 0) >= groups:

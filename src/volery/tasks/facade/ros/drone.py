@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from volery.deploy.ros import messages
-from volery.deploy.ros.autopilot import Sensors, Setpoints
+from volery.deploy.ros.autopilot import Battery, Sensors, Setpoints
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector
 from volery.deploy.ros.nodes import Node
 from volery.deploy.ros.settings import topic
+from volery.deploy.ros.watchdog import LANDING_SPEED, Touchdown
 from volery.tasks.facade.deciding.agent import landed, swapped
 from volery.tasks.facade.deciding.state import ASKING, CLEANING, LANDING, READY, SWAPPING
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
@@ -42,6 +42,8 @@ _PAYLOAD_PATIENCE = 10.0
 """Seconds past twice the time that an errand should take."""
 _LOST = 2.0
 """Separations from its flight beyond which the straight way back cannot be trusted."""
+_LANDING_RESERVE = 15.0
+"""Seconds of battery for the slow last metres of a forced landing (ours)."""
 
 
 class GiveUpError(Exception):
@@ -49,14 +51,16 @@ class GiveUpError(Exception):
 
 
 class CleanerNode(Node):
+    setpoints: Setpoints
+
     def __init__(self, bus: Bus, deployment: Deployment, genome: NDArray[Any], number: int) -> None:
         super().__init__(bus, deployment.names[number])
         ros, self._deployment, self._rules = deployment.ros, deployment, deployment.rules
         self._knowledge = Knowledge(deployment, genome, number)
-        self._origin = deployment.origin(number)
+        self._origin, self._ground = deployment.origin(number), deployment.pads["position"][number, 2]
         self._sensors = Sensors(bus, ros, self.name, level=False)
-        self._setpoints = Setpoints(bus, ros, self.name, level=False)
-        self._batteries = bus.subscriber(topic(ros.battery_topic, self.name), messages.BATTERY)
+        self.setpoints = Setpoints(bus, ros, self.name, level=False)
+        self._battery = Battery(bus, ros, self.name)
         self._requests = JsonPublisher(bus, topic(ros.request_topic, self.name))
         self._grants = JsonSubscriber(bus, topic(ros.grant_topic, self.name), Grant)
         self._errands = JsonPublisher(bus, topic(ros.errand_topic, self.name))
@@ -76,6 +80,7 @@ class CleanerNode(Node):
         self._question: tuple[int, int | None] = next(self._numbers), None
         self._errand = self._idle = Errand(number=next(self._numbers), do="nothing")
         self._took_off, self._charge = math.inf, 1.0
+        self._forced_landing: Touchdown | None = None
         self._doing, self._steps = "working", self._shift()
 
     def tick(self) -> None:
@@ -86,12 +91,18 @@ class CleanerNode(Node):
         self._listen()
         fault = self._sensors.fault if odometry is None else self._fault()
         hold = fault or (self._grant and self._grant.hold)
+        if hold and odometry and self._must_land():
+            self._forced_landing = self._forced_landing or Touchdown(now, odometry.position[2])
+        if self._forced_landing:
+            self._land_here(self._forced_landing, odometry and odometry.position[2])
+            return
         if not hold:
             next(self._steps, None)
+        self.setpoints.idle_climb = self._idle_climb()
         if odometry is None:
-            self._setpoints.hover(self._idle_climb())
+            self.setpoints.hover()
         else:
-            self._setpoints.fly(self._command(fault, bool(hold)), odometry)
+            self.setpoints.fly(self._command(fault, bool(hold)), odometry)
         self._errands.send(self._idle if hold else self._errand)
         self._ask_again(self._position if odometry else None)
         if self._rules["remembers"] and odometry and now - self._told_at >= _NEWS_INTERVAL:
@@ -100,7 +111,7 @@ class CleanerNode(Node):
         self.say(f"hovering: {hold}" if hold else self._doing)
 
     def halt(self) -> None:
-        self._setpoints.hover(self._idle_climb())
+        self.setpoints.hover()
         self._errands.send(self._idle)
         self._ask_again(None)
 
@@ -114,10 +125,33 @@ class CleanerNode(Node):
         if self._grant is not None:
             self._time = self._grant.time + (0.0 if self._grant.hold else now - self._granted_at)
         self._report = self._reports.last() or self._report
-        for battery in self._batteries.take():
-            self._charge = battery.percentage if 0 <= battery.percentage <= 1 else self._charge
+        self._charge = self._battery.charge()
         for news in self._news.all():
             self._knowledge.hear(now, self._position, news)
+
+    def _battery_left(self) -> float:
+        flown = max(self.bus.now - self._took_off, 0.0)
+        return min(1 - flown / self._rules["endurance"], self._charge)
+
+    def _must_land(self) -> bool:
+        """Whether the battery would only just last straight down."""
+        descent = max(self._position[2] - self._ground, 0.0) / self._rules["vertical_speed"]
+        left = self._battery_left() * self._rules["endurance"]
+        return self._took_off < math.inf and left < descent + _LANDING_RESERVE
+
+    def _land_here(self, touchdown: Touchdown, height: float | None) -> None:
+        """It leaves its flight, so it tells the service no position, and the others stay held."""
+        speed = (
+            min((self._position[2] - self._ground) / 2, self._rules["vertical_speed"])
+            if height is not None
+            else 0.0
+        )
+        self.setpoints.idle_climb = -LANDING_SPEED
+        self.setpoints.climb(-max(speed, LANDING_SPEED))
+        self._errands.send(self._idle)
+        self._ask_again(None)
+        self.over = touchdown.is_down(self.bus.now, height)
+        self.say("down, away from its pad" if self.over else "landing here: its battery ran low in a hold")
 
     def _fault(self) -> str:
         if self._grant is None or self.bus.now - self._granted_at > self._deployment.ros.timeout:
@@ -138,7 +172,7 @@ class CleanerNode(Node):
 
     def _command(self, fault: str, hold: bool) -> Vector:
         if fault:
-            return 0.0, 0.0, self._idle_climb()
+            return 0.0, 0.0, self.setpoints.idle_climb
         if self._took_off == math.inf:
             return 0.0, 0.0, -SETTLING_SPEED
         if hold:
@@ -175,9 +209,7 @@ class CleanerNode(Node):
 
     def _act(self) -> Steps[None]:
         """One decision, and the flight and the work that follow from it."""
-        flown = max(self.bus.now - self._took_off, 0.0)
-        battery = min(1 - flown / self._rules["endurance"], self._charge)
-        self._knowledge.decide(self.bus.now, self._position, battery)
+        self._knowledge.decide(self.bus.now, self._position, self._battery_left())
         if (yield from self._negotiate()):
             yield from self._fly()
             yield from self._work()

@@ -14,6 +14,9 @@ from volery.tasks.facade.ros.deployment import TICK, Deployment
 from volery.tasks.facade.ros.swarm import FacadeSwarm
 from volery.tasks.facade.task import Facade
 
+_TOPICS = ("battery", "command", "request", "grant", "errand", "report", "news", "dismiss")
+_SETTINGS = dict.fromkeys(("origin", "group", *(f"{name}_topic" for name in _TOPICS)), "")
+
 
 def launch_description(
     task: Facade, genome: NDArray[Any], ros: Ros, scenario: Scenarios, real: bool
@@ -37,5 +40,5 @@ def launch_description(
         return service.TrafficNode(bus, deployment)
 
     return LaunchDescription(
-        TICK, deployment.names, cleaner, lambda bus: FacadeSwarm(bus, deployment), traffic, warm_up
+        TICK, deployment.names, cleaner, lambda bus: FacadeSwarm(bus, deployment), _SETTINGS, traffic, warm_up
     )

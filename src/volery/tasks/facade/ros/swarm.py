@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial.distance import pdist
 
-from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Odometry
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO
@@ -18,8 +17,8 @@ from volery.tasks.facade.ros.deployment import TICK, Deployment
 from volery.tasks.facade.ros.protocol import Errand, JsonPublisher, JsonSubscriber, Report
 
 _TICKS_BETWEEN_LINES, _TICKS_BETWEEN_CHARGES = 600, 10
-_ON_THE_PAD = 0.05
-"""m above it."""
+_ON_THE_PAD = 0.2
+"""m from it."""
 _GOLDEN_ANGLE = 2.4
 """rad between two drones' headings, so that a mistake in a frame shows."""
 
@@ -30,7 +29,6 @@ class _Payload:
     def __init__(self, bus: Bus, deployment: Deployment, name: str) -> None:
         self.errands = JsonSubscriber(bus, own_topic(deployment.ros.errand_topic, name), Errand)
         self.reports = JsonPublisher(bus, own_topic(deployment.ros.report_topic, name))
-        self.batteries = bus.publisher(own_topic(deployment.ros.battery_topic, name), messages.BATTERY)
         self.tank, self.charge = deployment.rules["tank"], 1.0
         self.begun: int | None = None
         self.finished: int | None = None
@@ -51,6 +49,10 @@ class FacadeSwarm(SimulatedSwarm):
         self._left = self._all = float(self._dirt @ deployment.cells.share)
         self._stations = np.zeros(deployment.task.swap_stations or len(deployment.names))
         self._limit, self._clean_at = deployment.trials.time_limits()[0], math.nan
+        self._progress_at, self._ground = (
+            0.0,
+            min(self._pads[:, 2].min(), deployment.cells.position[:, 2].min()),
+        )
         self._least_gap, self._touched, self._drained = math.inf, False, False
         self._rows: list[NDArray[np.float64]] = []
         self._keep()
@@ -61,15 +63,15 @@ class FacadeSwarm(SimulatedSwarm):
         for number, (place, velocity) in enumerate(states):
             self._drones[number].publish(Odometry(place, number * _GOLDEN_ANGLE + 1, velocity, ZERO, 0.0))
             payload = self._payloads[number]
-            if not (grounded := math.dist(self._positions[number], self._pads[number]) < 4 * _ON_THE_PAD):
+            grounded = math.dist(self._positions[number], self._pads[number]) < _ON_THE_PAD
+            if not grounded and self._positions[number, 2] > self._ground:
                 payload.charge = max(payload.charge - TICK / self._deployment.rules["endurance"], 0.0)
                 self._drained |= payload.charge == 0
             errand = payload.errands.last()
             if errand and errand.number != payload.finished and self._work(number, errand, grounded):
                 payload.finished = errand.number
             if len(self._rows) % _TICKS_BETWEEN_CHARGES == 0 or (errand and errand.do == "swap"):
-                payload.batteries.message.percentage = payload.charge
-                payload.batteries.send()
+                self._drones[number].publish_charge(payload.charge)
 
     def obey(self) -> None:
         self._commands[:] = [drone.command() for drone in self._drones]
@@ -81,18 +83,24 @@ class FacadeSwarm(SimulatedSwarm):
             self.say(f"{self._left / self._all:.1%} of the dirt is left")
         # A program without a memory can never know that it is done.
         ended = not (math.isnan(self._clean_at) or self._deployment.rules["remembers"])
-        self.over = ended or self.bus.now >= self._limit
+        stuck = self.bus.now - self._progress_at > self._deployment.rules["patience"]
+        self.over = ended or stuck or self.bus.now >= self._limit
 
     def result(self) -> SimulatedRun:
         rows = np.array(self._rows)
         times = np.arange(len(rows)) * TICK
-        completed = not math.isnan(self._clean_at)
-        figures = {
-            "completed": completed,
-            "makespan": self._clean_at if completed else times[-1],
-            "remaining": self._dirt @ self._deployment.cells.share / (self._all or 1),
+        completed = not (math.isnan(self._clean_at) or self._deployment.trials.leaves_too_much)
+        failures = {
             "crashed": self._touched or self._least_gap < self._deployment.rules["diameter"],
             "drained": self._drained,
+            "fell": any(drone.fell for drone in self._drones),
+        }
+        figures = {
+            "failed": any(failures.values()) or not completed,
+            "completed": completed,
+            **failures,
+            "makespan": self._clean_at if completed else math.nan,
+            "remaining": self._dirt @ self._deployment.cells.share / (self._all or 1),
             **({"least_gap": self._least_gap} if len(self._pads) > 1 else {}),
         }
         return SimulatedRun.of(
@@ -106,8 +114,11 @@ class FacadeSwarm(SimulatedSwarm):
         self._positions += self._commands * TICK + excess * rules["lag"] * (1 - fade)
         self._velocities = self._commands + excess * fade
         offsets = self._positions - self._pads
-        down = (np.hypot(offsets[:, 0], offsets[:, 1]) < rules["diameter"]) & (offsets[:, 2] < 0)
-        self._positions[down, 2], self._velocities[down] = self._pads[down, 2], 0.0
+        floors = np.where(
+            np.hypot(offsets[:, 0], offsets[:, 1]) < rules["diameter"], self._pads[:, 2], self._ground
+        )
+        down = self._positions[:, 2] < floors
+        self._positions[down, 2], self._velocities[down] = floors[down], 0.0
         self._least_gap = pdist(self._positions).min(initial=self._least_gap)
         for place in map(tuple, self._positions.tolist()):
             self._touched |= not is_clear(
@@ -135,6 +146,7 @@ class FacadeSwarm(SimulatedSwarm):
             seconds, share = min(TICK, payload.tank), deployment.cells.share[cell]
             removed = min(seconds / (share * deployment.rules["cell_time"]), self._dirt[cell])
             self._dirt[cell] -= removed
+            self._progress_at = now if removed > 0 else self._progress_at
             self._left, payload.tank = max(self._left - removed * share, 0.0), payload.tank - seconds
             if self._dirt[cell] > 0 and payload.tank > 0:
                 return False

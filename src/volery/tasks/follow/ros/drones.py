@@ -21,6 +21,8 @@ from volery.tasks.follow.task import Follow
 
 _LONGEST_CATCH_UP = 400
 """Ticks without input that are made up for after the process itself has stalled."""
+_LEAST_HEIGHT, _GREATEST_CLIMB = 0.2, 0.15
+"""m and m/s: a drone above this height, and slower than this, has ended its take-off (ours)."""
 
 
 class LeaderNode(Node):
@@ -40,7 +42,7 @@ class LeaderNode(Node):
         self._transmitter.send(RadioMessage.of(None))
 
 
-class _Computer:
+class _ControllerState:
     """The controller's step, with its memory."""
 
     def __init__(self, onboard: Onboard, genome: NDArray[Any], told: Mapping[str, Any]) -> None:
@@ -64,13 +66,15 @@ class _Computer:
 
 
 class FollowerNode(Node):
+    setpoints: Setpoints
+
     def __init__(self, bus: Bus, ros: Ros, task: Follow, genome: NDArray[Any], number: int) -> None:
         names = ros.fleet(task.swarm_size())
         super().__init__(bus, names[number])
         self._task, self._genome, self._number, self._ahead = task, genome, number, names[number - 1]
         self._onboard = deployed_onboard(task)
         self._sensors = Sensors(bus, ros, self.name, level=True)
-        self._setpoints = Setpoints(bus, ros, self.name, level=True)
+        self.setpoints = Setpoints(bus, ros, self.name, level=True)
         self._transmitter = Transmitter(bus, ros, self.name, heard=number < task.followers)
         self._radio = bus.subscriber(topic(ros.radio_topic, self._ahead), messages.RADIO)
         self._ranges = bus.subscriber(topic(ros.range_topic, self.name), messages.RANGE)
@@ -81,27 +85,31 @@ class FollowerNode(Node):
         self._first_pose = ros.leader_position and (ros.leader_position, ros.leader_heading)
         # PX4 enters OFFBOARD only once commands come. The other stacks obey at once, and would drop a take-off.
         self._streams_early = ros.stack == "mavros"
-        self._computer: _Computer | None = None
+        self._controller: _ControllerState | None = None
         self._last_message: RadioMessage | None = None
         self._stepped = self._heard = self._ranged = -math.inf
-        self._stopped = False
+        self._stopped = self._in_place = False
 
     def tick(self) -> None:
         odometry = self._sensors.read()
         own = RadioMessage.of(odometry, self._stopped)
         self._transmitter.send(own)
         ahead, distance = self._listen(own)
+        if odometry and self._first_pose:
+            self._in_place |= (
+                odometry.position[2] > _LEAST_HEIGHT and abs(odometry.velocity[2]) < _GREATEST_CLIMB
+            )
         command, reason = self._step(own, ahead, distance)
         if odometry is None:
             reason = self._sensors.fault
-            self._setpoints.hover()
-        elif self._first_pose or self._streams_early:
-            self._setpoints.fly(ZERO if reason else turned((*command, 0.0), odometry.heading), odometry)
+            self.setpoints.hover()
+        elif self._in_place or self._streams_early:
+            self.setpoints.fly(ZERO if reason else turned((*command, 0.0), odometry.heading), odometry)
         self._stopped = bool(reason)
         self.say(f"hovering: {reason}" if reason else f"following {self._ahead}")
 
     def halt(self) -> None:
-        self._setpoints.hover()
+        self.setpoints.hover()
         self._transmitter.send(RadioMessage.of(None))
 
     def _listen(self, own: RadioMessage) -> tuple[RadioMessage | None, float]:
@@ -110,7 +118,7 @@ class FollowerNode(Node):
         if told is not None:
             heading = heading_of((*xyz(told.pose.orientation), told.pose.orientation.w))
             if math.isfinite(told.pose.position.x + told.pose.position.y + heading):
-                self._first_pose, self._computer = (xyz(told.pose.position)[:2], heading), None
+                self._first_pose, self._controller = (xyz(told.pose.position)[:2], heading), None
         message = self._radio.newest()
         if (ahead := message and RadioMessage.read(message)) is not None:
             self._last_message, self._heard = ahead, self.bus.now
@@ -127,18 +135,20 @@ class FollowerNode(Node):
         now, still = self.bus.now, (0.0, 0.0)
         if self._first_pose is None:
             return still, f"give ros.leader_position, or publish {self._first_poses.topic}"
+        if not self._in_place:
+            return still, f"waiting for its take-off to end, more than {_LEAST_HEIGHT} m up"
         if self._last_message is None:
             return still, f"nothing on {self._radio.topic}"
-        if self._computer is None:
+        if self._controller is None:
             # The first pose holds now: a filter that began earlier would have drifted, with nothing to correct it.
             if self._ranged == -math.inf:
                 return still, f"nothing usable on {self._ranges.topic}"
             position, heading = self._first_pose
             told = {"leader_position": position, "leader_heading": heading, "rank": self._number}
-            self._computer, self._stepped = _Computer(self._onboard, self._genome, told), now
+            self._controller, self._stepped = _ControllerState(self._onboard, self._genome, told), now
         for _ in range(min(int((now - self._stepped) / self._task.dt + 0.25) - 1, _LONGEST_CATCH_UP)):
-            self._computer.step(RadioMessage(), None, math.nan)
-        outputs, self._stepped = self._computer.step(own, ahead, distance), now
+            self._controller.step(RadioMessage(), None, math.nan)
+        outputs, self._stepped = self._controller.step(own, ahead, distance), now
         self._publish(outputs)
         if outputs["hovering"][0] and now - self._heard > self._task.controller.message_timeout / 2:
             return still, f"nothing on {self._radio.topic}"

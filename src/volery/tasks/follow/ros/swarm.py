@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial.distance import pdist
 
 from volery.deploy.ros import messages
 from volery.deploy.ros.autopilot import Odometry
@@ -19,9 +20,17 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Trace
 from volery.tasks.follow.task import Follow
 
-_KEPT = ("position", "heading", "velocity", "command")
+_KEPT = ("heading", "velocity", "command")
 _COLUMNS = ("heading", "vx", "vy", "command_vx", "command_vy")
-_FIELDS = (*_KEPT, "measured", "leader_position", "leader_heading", "(input) range", "(input) received")
+_FIELDS = (
+    *_KEPT,
+    "position",
+    "measured",
+    "leader_position",
+    "leader_heading",
+    "(input) range",
+    "(input) received",
+)
 _SECONDS_BETWEEN_LINES = 10
 
 
@@ -40,7 +49,9 @@ class FollowSwarm(SimulatedSwarm):
             bus.publisher(own_topic(ros.first_pose_topic, name), messages.POSE, frame=f"{name}/level")
             for name in names[1:]
         ]
-        self._rows: list[NDArray[np.float32]] = []
+        self._heights, self._climbs = np.full(len(names), FLIGHT_HEIGHT), np.zeros(len(names))
+        self._least_gap = math.inf
+        self._rows: list[NDArray[np.float64]] = []
         self._keep()
 
     def tick(self) -> None:
@@ -52,11 +63,15 @@ class FollowSwarm(SimulatedSwarm):
                 fill(publisher.message.pose.orientation, level_attitude(heading))
                 publisher.send()
         episode.tick()
-        states = np.hstack([episode["position"], episode["heading"], episode["measured"]]).tolist()
-        for drone, (east, north, heading, vx, vy, ax, ay, yaw_rate) in zip(self._drones, states, strict=True):
-            velocity, acceleration = turned((vx, vy, 0.0), heading), turned((ax, ay, 0.0), heading)
-            drone.publish(Odometry((east, north, FLIGHT_HEIGHT), heading, velocity, acceleration, yaw_rate))
-        ranges = np.where(episode["(input) received"], episode["(input) range"], math.nan)[1:, 0]
+        self._climbs = np.maximum(self._climbs, -self._heights / self._task.dt)
+        self._heights += self._climbs * self._task.dt
+        states = np.column_stack([self._positions(), self._climbs, episode["heading"], episode["measured"]])
+        for drone, state in zip(self._drones, states.tolist(), strict=True):
+            east, north, up, climb, heading, vx, vy, ax, ay, yaw_rate = state
+            velocity, acceleration = turned((vx, vy, climb), heading), turned((ax, ay, 0.0), heading)
+            drone.publish(Odometry((east, north, up), heading, velocity, acceleration, yaw_rate))
+        level = np.where(episode["(input) received"], episode["(input) range"], math.nan)[1:, 0]
+        ranges = np.copysign(np.hypot(level, np.diff(self._heights)), level)
         for publisher, distance in zip(self._ranges, ranges.tolist(), strict=True):
             publisher.message.range, publisher.message.max_range = distance, math.inf
             publisher.send()
@@ -65,7 +80,8 @@ class FollowSwarm(SimulatedSwarm):
         # Whatever the engine's own copy of the controller wanted is written over.
         commands, headings = self._episode["command"].copy(), self._episode["heading"][:, 0].tolist()
         for number, drone in list(enumerate(self._drones))[1:]:
-            commands[number] = turned(drone.command(), -headings[number])[:2]
+            forward, left, self._climbs[number] = turned(drone.command(), -headings[number])
+            commands[number] = forward, left
         self._episode["command"] = commands
         self._keep()
         self.over = self._episode.over
@@ -75,15 +91,26 @@ class FollowSwarm(SimulatedSwarm):
             self.say(f"followers are {gaps.min():.2f} to {gaps.max():.2f} m from the drone ahead")
 
     def result(self) -> SimulatedRun:
-        rows = np.array(self._rows)
-        positions = np.dstack([rows[:, :, :2], np.full(rows.shape[:2], FLIGHT_HEIGHT)])
-        times = np.arange(len(rows)) * self._task.dt
-        gaps = np.linalg.norm(np.diff(positions, axis=1), axis=2)
+        task, rows = self._task, np.array(self._rows)
+        times = np.arange(len(rows)) * task.dt
+        gaps = np.linalg.norm(np.diff(rows[:, :, :2], axis=1), axis=2)
+        failures = {
+            "collision": self._least_gap < task.collision_distance,
+            "lost": gaps.max() > task.lost_distance,
+            "fell": any(drone.fell for drone in self._drones),
+        }
         return SimulatedRun.of(
-            Trace(times, positions, {name: rows[:, :, 2 + n] for n, name in enumerate(_COLUMNS)}),
+            Trace(times, rows[:, :, :3], {name: rows[:, :, 3 + n] for n, name in enumerate(_COLUMNS)}),
+            failed=any(failures.values()) or not self._episode.over,
+            completed=self._episode.over,
+            **failures,
             least_range=gaps.min(),
             greatest_range=gaps.max(),
         )
 
+    def _positions(self) -> NDArray[np.float64]:
+        return np.column_stack([self._episode["position"], self._heights])
+
     def _keep(self) -> None:
-        self._rows.append(np.hstack([self._episode[name] for name in _KEPT]))
+        self._least_gap = pdist(positions := self._positions()).min(initial=self._least_gap)
+        self._rows.append(np.hstack([positions, *(self._episode[name] for name in _KEPT)]))
