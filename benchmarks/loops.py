@@ -181,7 +181,7 @@ def endings():
 
 def batch():
     for episodes in (16, 1024):
-        stepped = Rays().batch(episodes)
+        stepped = Rays().batched(episodes)
         stepped.reset()
         actions = {"drone": {"turn": np.zeros((episodes, DRONES, 1), np.float32)}}
         taken = (

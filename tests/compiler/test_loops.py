@@ -101,7 +101,7 @@ def test_the_other_agents_make_a_table():
         return [
             others.map(lambda other: other.position - me.position).matrix().T,
             others.count(),
-            others[9].index,
+            others.map(lambda other: other.index).sum() + me.index - 6,
         ]
 
     places = world([0, 0], agents=5)["place"]
@@ -110,6 +110,39 @@ def test_the_other_agents_make_a_table():
         places[:, None] - places[:, :, None], abs=1e-6
     )
     assert (found[..., 10:] == 4).all()
+
+
+def test_a_body_sees_python_and_the_fields_as_they_are_when_it_is_written():
+    def swapped(row, pair):
+        pair[0], pair[1] = pair[1] + row[0], pair[0]
+        return pair
+
+    def step(me, _calls):
+        table, me.limit = me.table([[1, 10], [2, 20], [3, 30]]), 1.5
+        scaled = [table.map(lambda row: k * row[0]) for k in (1, 2, 3)]  # noqa: B023
+        low, me.limit = table.where(lambda row: row[0] < me.limit), 10
+        pairs = scaled[0].map(lambda a: scaled[0].where(lambda b: b > a).sum()).sum()
+        return [*(each.sum() for each in scaled), low.count(), pairs, table.fold(swapped, [0, 0])]
+
+    assert flown(built(step), world([0]))[0, 0, 0].tolist() == [6, 12, 18, 1, 8, 4, 2]
+
+
+def test_a_numpy_table_is_no_part_of_the_graph():
+    def looking_up(rows):
+        return built(
+            lambda me, _: [
+                me.table(np.arange(rows * 2.0).reshape(rows, 2))[1e4 * (me.index + 1)],
+                me.scheduled(np.ones(1)),
+            ]
+        )
+
+    small, large = looking_up(100), looking_up(25_000)
+    assert len(small.graph.nodes) == len(large.graph.nodes)
+    assert flown(large, world([0]))[0, 0].tolist() == [
+        [20_000, 20_001, 1],
+        [40_000, 40_001, 1],
+        [49_998, 49_999, 1],
+    ]
 
 
 def controlled(control, agents):
@@ -196,7 +229,7 @@ def test_a_controllers_loops_have_the_same_bits_as_c(everything, tmp_path, needs
     numbers = [*genomes[0, onboard.gene_numbers], *np.zeros(symbols[1].numel())]
     meanings = [*map(graph.constant, map(float, numbers)), graph.leaf("x[0]"), graph.leaf("x[1]")]
     outputs = Lowering(graph, onboard.calls.routines)(column(symbols), meanings, onboard.step(*symbols)[2])
-    lines = c_body(graph, {f"y[{n}]": node for n, node in enumerate(outputs)}, genomes[0])
+    lines = c_body(graph, {f"y[{n}]": node for n, node in enumerate(outputs)}, onboard, genomes[0])
     (tmp_path / "step.c").write_text(
         "\n".join([C_WORDS, "void step(const float *x, float *y) {", *lines, "}\n"])
     )
@@ -230,12 +263,14 @@ def test_the_code_of_a_network_does_not_grow_with_its_width():
             "condition should be one number",
         ),
         (lambda me: me.table("discs", centre=3).matrix(), "no fixed size"),
-        (lambda me: [me.table("discs", a=3).count(), me.table("discs", a=2).count()], "alike each time"),
+        (lambda me: [me.table("discs", a=3).count(), me.table("discs", b=3).count()], "alike each time"),
         (lambda me: me.others().map(lambda x: setattr(me, "kept", x.position) or 0).sum(), "used outside it"),
         (
             lambda me: ca.gradient(me.others().map(lambda _: me.tick).sum(), me.tick),
             "cannot be differentiated",
         ),
+        (lambda me: me.others()[0].position, "nor among `others`"),
+        (lambda me: me.others().sum(), "pick them with map"),
         (lambda me: me.others("prey").count(), "no role 'prey'"),
     ],
 )

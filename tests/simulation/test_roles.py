@@ -111,3 +111,24 @@ def test_a_mishap_is_blamed_on_a_drone_of_the_role_that_has_it():
     task = Fragile(catch=0)
     (event,) = task.illustrator().events(genomes(task, 1)[0], SCENARIOS[:1])
     assert (event.kind, event.drones, event.time) == ("fall", (5,), pytest.approx(0.2))
+
+
+def test_what_would_be_read_as_nan_is_refused():
+    class Fuelled(Hunt):
+        def drift(self, me):
+            me.fuel = 3
+
+        def drone_ends(self, me):
+            return me.fuel < 5
+
+    class Early(Hunt):
+        def start(self, me):
+            super().start(me)
+            me.room = me.gap()
+
+    with pytest.raises(InputError, match="'prey' reads its field 'fuel', which only other roles set"):
+        Fuelled().space()
+    with pytest.raises(
+        InputError, match="another drone's 'position' cannot be read in the method that first sets it"
+    ):
+        Early().space()

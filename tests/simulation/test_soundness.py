@@ -141,7 +141,7 @@ class Gears(Policy):
 
 def test_a_policy_brings_its_own_kind_of_genome():
     class Geared(Eastward):
-        def policy(self, role, equations):
+        def role_policy(self, role, equations):
             return Gears()
 
     flown = Geared().score(np.array([[1], [0]]), SCENARIOS[:1], ["flown"], Compute(1))["flown"]

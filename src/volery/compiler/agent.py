@@ -50,6 +50,8 @@ class Tracing:
     """The fields that any equation reads."""
     recalled: set[str] = field(default_factory=set)
     """Those of them that are read as an earlier phase left them."""
+    columns: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
+    """Of each table from the caller."""
     _streams: dict[int, tuple[str, str, int]] = field(default_factory=dict)
 
     def draw(self, distribution: Literal["uniform", "normal"], name: str, pair: int) -> Draw:
@@ -109,19 +111,20 @@ class Agent:
         """The tick's number, from 0. It is -1 before the first."""
         return self._read([Counter("tick")])
 
-    def table(self, rows: Any, /, length: Any = None, **columns: int) -> RowTable:
+    def table(self, rows: Any, length: Any = None, /, **columns: Any) -> RowTable:
         """The table of this name that the caller lays out for each scenario, with the size of each named column.
 
-        In place of a name, `rows` may be a matrix or a list of columns; with `length`, only the first so many count.
+        In place of a name, `rows` may be a matrix or a list of rows; with `length`, only the first so many count.
         """
         calls = self._tracing.calls
         if not isinstance(rows, str):
-            return RowTable.of_values(calls, rows, length)
-        width = sum(columns.values())
-        if length is not None or not width or self._program.tables.setdefault(rows, width) != width:
+            return RowTable.of_values(calls, rows, columns.get("length", length))
+        width, named = sum(columns.values()), list(columns.items())
+        if length is not None or not width or self._tracing.columns.setdefault(rows, named) != named:
             raise InputError(
                 f"name all the columns of the table {rows!r}, alike each time: me.table({rows!r}, centre=2, radius=1)"
             )
+        self._program.tables[rows] = width
 
         def row(number: ca.SX) -> SimpleNamespace:
             return SimpleNamespace(**split(calls.row_of_sources([GivenTable(rows)], width, number), columns))

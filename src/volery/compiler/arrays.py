@@ -7,13 +7,16 @@ then asks that function's routine for the node of `loops.py` that it stands for.
 import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from typing import Any
 
 import casadi as ca
+import numpy as np
+from numpy.typing import NDArray
 
 from volery.compiler.graph import Kind, Node
-from volery.compiler.loops import Argument, Dense, Fold, LoopBody, Map, array, elements_of
+from volery.compiler.loops import Argument, Constants, Dense, Fold, LoopBody, Map, array, elements_of
 from volery.compiler.lowering import Lowering, Routine
 from volery.compiler.symbols import column
 from volery.support.errors import InputError
@@ -46,6 +49,8 @@ class Calls:
 
     def __init__(self) -> None:
         self.routines: dict[str, Routine] = {}
+        self.constants: list[NDArray[np.float32]] = []
+        """The tables of plain numbers. They lie one after another in memory, and are no part of the code."""
 
     def row_of_values(self, values: ca.SX, row: ca.SX) -> ca.SX:
         width = values.size2()
@@ -55,6 +60,15 @@ class Calls:
             return [whole.lookup(args[0], width, n) for n in range(width)]
 
         return self._call(routine, [row, values.T], width)
+
+    def of_numbers(self, matrix: NDArray[np.float32]) -> Callable[[ca.SX], ca.SX]:
+        """From a row's number, that row."""
+        earlier = (
+            n for n, other in enumerate(self.constants) if np.array_equal(other, matrix, equal_nan=True)
+        )
+        if (number := next(earlier, len(self.constants))) == len(self.constants):
+            self.constants.append(matrix)
+        return partial(self.row_of_sources, [Constants(number)], matrix.shape[1])
 
     def row_of_sources(self, sources: Sequence[Hashable], width: int, row: ca.SX) -> ca.SX:
         """Each source is an array in the kernel's memory, with rows of `width`."""
@@ -127,6 +141,9 @@ class UnrolledCalls(Calls):
 
     def row_of_values(self, values: ca.SX, row: ca.SX) -> ca.SX:
         return sum(ca.if_else(row == n, values[n, :].T, 0) for n in range(values.size1()))
+
+    def of_numbers(self, matrix: NDArray[np.float32]) -> Callable[[ca.SX], ca.SX]:
+        return partial(self.row_of_values, ca.SX(matrix.astype(float)))
 
     def map(self, rows: int, traced: TracedBody) -> ca.SX:
         return ca.horzcat(*(traced.at(row, ca.SX(0, 1)) for row in range(rows))).T

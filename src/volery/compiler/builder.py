@@ -41,6 +41,7 @@ class ProgramBuilder:
         """
         self.program = Program(agents, ticks, tuple(awaited))
         self.tracing = Tracing(self.program, roles or {})
+        self.program.constants = self.tracing.calls.constants
         self._supplied, self._agent = supplied, agent
         for cell in (ENDED, ENDS_EPISODE) if awaited else ():
             self.program.sizes[cell.field], self.program.initial[cell] = 1, 0.0
@@ -105,6 +106,11 @@ class ProgramBuilder:
         if copies := {
             cell: cell._replace(field=f"(heard) {cell.field}") for cell in heard if cell in changed
         }:
+            earlier = {key for phase in self.program.phases for key in phase.results}
+            for cell in (cell for cell in copies if not in_flight and cell not in earlier):
+                raise InputError(
+                    f"another drone's {cell.field!r} cannot be read in the method that first sets it"
+                )
             leaf = self.program.graph.leaf
             phases.append(Phase(range(self.program.agents), {to: leaf(Own(c)) for c, to in copies.items()}))
             added = [_hearing(phase, copies) for phase in added]

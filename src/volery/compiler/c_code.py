@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from volery.compiler.c_operations import ON_BITS, ON_MASKS, ON_REALS
 from volery.compiler.expansion import Expansion
-from volery.compiler.graph import Graph, Kind, Node, reachable
+from volery.compiler.graph import Graph, Kind, Node, reachable, substituted
+from volery.compiler.loops import Constants, Reader, stored
+from volery.compiler.onboard import Onboard
 from volery.compiler.statements import Address, Buffer, Loop, Statement, Stores
 
 _TYPES = {Kind.REAL: "float", Kind.BITS: "uint32_t", Kind.MASK: "bool", Kind.INDEX: "int32_t"}
@@ -31,20 +33,29 @@ _FORMS = {
 """By the kind of an operation's first argument. The file round the function defines the macros."""
 
 
-def c_body(graph: Graph, stores: Mapping[str, Node], genome: NDArray[Any]) -> list[str]:
-    """The keys of `stores`, and what its leaves stand for, are C expressions. Dense layers read `genome`."""
-    writer = _CWriter()
-    changed = {place: value for place, value in stores.items() if value is not graph.leaf(place)}
-    expansion = Expansion(
-        graph, lambda base, offset: Address(Buffer.GENES, base, offset).load(), writer.reserve
-    )
+def c_body(graph: Graph, stores: Mapping[str, Node], onboard: Onboard, genome: NDArray[Any]) -> list[str]:
+    """The keys of `stores`, and what its leaves stand for, are C expressions. `genome` is this controller's own."""
+
+    def numbers(start: int) -> Reader:
+        return lambda element, more: Address(Buffer.FIXED, element, start + more).load()
+
+    def of_constants(node: Node) -> Node | None:
+        if not isinstance(node.detail, Constants):
+            return None
+        tables.append(onboard.calls.constants[node.detail.number].ravel())
+        return stored(graph, numbers(sum(map(len, tables[:-1]))))
+
+    tables = [genome]
+    writer, new = _CWriter(), substituted(stores.values(), of_constants)
+    changed = {place: new[value] for place, value in stores.items() if value is not graph.leaf(place)}
+    expansion = Expansion(graph, numbers(-onboard.first_gene), writer.reserve)
     lines = list(writer.lines(expansion.alone(changed)))
-    return [*writer.declarations(genome), *lines]
+    return [*writer.declarations(np.concatenate(tables)), *lines]
 
 
 class _CWriter:
     def __init__(self) -> None:
-        self._scratch, self._variables, self._reads_genes = 0, 0, False
+        self._scratch, self._variables, self._reads_numbers = 0, 0, False
         self._locals: dict[str, None] = {}
         self._names: dict[Node, str] = {}
 
@@ -52,10 +63,10 @@ class _CWriter:
         self._scratch += length
         return self._scratch - length
 
-    def declarations(self, genome: NDArray[Any]) -> Iterator[str]:
-        if self._reads_genes:
-            yield f"static const float genes[{len(genome)}] = {{"
-            yield from _indented(textwrap.wrap(", ".join(map(_real, genome)), 110, break_on_hyphens=False))
+    def declarations(self, numbers: NDArray[Any]) -> Iterator[str]:
+        if self._reads_numbers:
+            yield f"static const float numbers[{len(numbers)}] = {{"
+            yield from _indented(textwrap.wrap(", ".join(map(_real, numbers)), 110, break_on_hyphens=False))
             yield "};"
         if self._scratch:
             yield f"float scratch[{self._scratch}];"
@@ -125,8 +136,8 @@ class _CWriter:
         if address.buffer is Buffer.LOCAL:
             self._locals[name := f"local{address.offset}"] = None
             return name
-        self._reads_genes |= address.buffer is Buffer.GENES
-        array = "genes" if address.buffer is Buffer.GENES else "scratch"
+        self._reads_numbers |= address.buffer is Buffer.FIXED
+        array = "numbers" if address.buffer is Buffer.FIXED else "scratch"
         return f"{array}[{self._text(address.base)} + {address.offset}]"
 
 

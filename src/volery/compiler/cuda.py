@@ -87,7 +87,9 @@ class CudaKernel:
         import cupy
 
         fly, genes, rows = _loaded(self.source), self._interleaved(genomes), self._strides[Buffer.STATE]
-        inputs = [cupy.asarray(np.ascontiguousarray(x)) for x in (genes, scenarios, self._program.schedule)]
+        inputs = [
+            cupy.asarray(np.ascontiguousarray(x)) for x in (genes, scenarios, self._program.fixed_numbers())
+        ]
         flown = len(genes) * self._lanes, len(scenarios)
         output, episodes = (
             cupy.empty((1, self._program.agents, self._outputs, *flown), np.float32),

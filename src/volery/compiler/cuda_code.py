@@ -52,7 +52,7 @@ def cuda_source(
     body = "\n".join([*writer.declarations(), *writer.lines])
     return f"""extern "C" __global__ void __launch_bounds__({BLOCK}, 2) {ENTRY}(
     float* __restrict__ state, const float4* genes, const float* __restrict__ given,
-    const float* __restrict__ schedule, float* __restrict__ output, long long episodes, long long first, int count,
+    const float* __restrict__ fixed, float* __restrict__ output, long long episodes, long long first, int count,
     int scenarios, long long scenario_size) {{
 const long long thread = blockIdx.x * {BLOCK} + threadIdx.x, job = (first + thread) / {lanes};
 const unsigned lane = threadIdx.x % {lanes};

@@ -10,7 +10,7 @@ from volery.compiler import noise
 from volery.compiler.dense import ONE_AT_A_TIME, Tile
 from volery.compiler.expansion import Expansion
 from volery.compiler.graph import Kind, Node, substituted
-from volery.compiler.loops import stored
+from volery.compiler.loops import Constants, stored
 from volery.compiler.program import (
     ENDED,
     ENDS_EPISODE,
@@ -222,9 +222,16 @@ class Episode:
                 return self._given_table(name)
             case Scheduled(column):
                 now = self._age(tick).apply("min", program.ticks - 1) if self._layout.own_clocks else tick
+                start = sum(table.size for table in program.constants)
                 return Address(
-                    Buffer.SCHEDULE, now.apply("max", 0) * program.schedule.shape[1], column
+                    Buffer.FIXED, now.apply("max", 0) * program.schedule.shape[1], start + column
                 ).broadcast()
+            case Constants(number):
+                start = sum(table.size for table in program.constants[:number])
+                return stored(
+                    self._graph,
+                    lambda element, more: Address(Buffer.FIXED, element, start + more).broadcast(),
+                )
             case Noise(draw, which) if not self._draws_ahead(tick):
                 return self._drawn(draw, self._age(tick))[which]
             case Noise():

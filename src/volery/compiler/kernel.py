@@ -42,14 +42,14 @@ class Kernel:
             * (math.prod(self._shape[1:]) * layout.lanes),
         }
         self._code = MachineCode(episode.statements, layout.lanes, strides)
-        self._seconds_a_job = math.inf
+        self._fixed, self._seconds_a_job = program.fixed_numbers(), math.inf
 
     def __call__(self, genomes: Floats, scenarios: Floats, compute: Compute) -> Floats:
         """The outputs, shaped (genomes, scenarios, moments, agents, outputs)."""
         genes, given = grouped(genomes, self._genome_lanes), grouped(scenarios, self._scenario_lanes)
         output = aligned(len(given), len(genes), *self._shape, self._genome_lanes, self._scenario_lanes)
-        schedule, words = np.ascontiguousarray(self._program.schedule, np.float32), self._code.words(given)
-        shared = [array.ctypes.data for array in (genes, given, schedule, output, words)]
+        words = self._code.words(given)
+        shared = [array.ctypes.data for array in (genes, given, self._fixed, output, words)]
         jobs = len(given) * len(genes)
 
         def work(_worker: int, _workers: int) -> None:
@@ -60,7 +60,8 @@ class Kernel:
             words[Word.RUNNING], words[Word.NEXT_JOB] = 0, jobs
 
         began = time.monotonic()
-        if jobs * self._seconds_a_job < _BRIEF:
+        # With endings or tables, the last call's pace says nothing of this one's.
+        if jobs * self._seconds_a_job < _BRIEF and not (self._program.awaited or self._program.tables):
             compute.in_parallel(work, most=jobs)
         else:
             compute.in_background(work, most=jobs, stop=stop)

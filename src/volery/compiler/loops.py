@@ -22,6 +22,13 @@ Reader = Callable[[Node, int], Node]
 """From an index or each lane's own bits, and a number to add to it, the element there."""
 
 
+@dataclass(frozen=True)
+class Constants:
+    """What a leaf stands for that is an array of plain numbers: its place in `Calls.constants`."""
+
+    number: int
+
+
 class Argument(NamedTuple):
     depth: int
     """How many loops lie round the one that it belongs to."""

@@ -115,7 +115,7 @@ class Board:
         return self._calls.dense(first, begin, inputs, units, activation)
 
     def table(self, rows: Any, length: Any = None) -> RowTable:
-        """The rows of a matrix or a list of columns; with `length`, only the first so many."""
+        """The rows of a matrix or a list of rows; with `length`, only the first so many."""
         return RowTable.of_values(self._calls, rows, length)
 
     def told(self, name: str, default: ArrayLike) -> ca.SX:
@@ -195,7 +195,7 @@ class Onboard:
         calls: Calls | None = None,
         first_gene: int = 0,
     ) -> None:
-        self._control, self.calls = control, calls or Calls()
+        self._control, self.calls, self.first_gene = control, calls or Calls(), first_gene
         board = Board(dt, self.calls, first_gene)
         sensed = {name: ca.SX.sym(name, size) for name, size in inputs.items()}
         outputs = {name: column(x) for name, x in control(board, SimpleNamespace(**sensed)).items()}

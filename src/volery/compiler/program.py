@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler.graph import Graph, Node
+from volery.compiler.loops import Constants
 from volery.compiler.state import StateLayout
 from volery.compiler.statements import Statement
 from volery.support.errors import InputError, suggestion
@@ -138,7 +139,19 @@ class Relation(ABC):
         """For all of this class that a phase reads, which may share their work."""
 
 
-Source = Own | Relation | Delayed | Gene | Given | GivenTable | GivenLength | Scheduled | Noise | Counter
+Source = (
+    Own
+    | Relation
+    | Constants
+    | Delayed
+    | Gene
+    | Given
+    | GivenTable
+    | GivenLength
+    | Scheduled
+    | Noise
+    | Counter
+)
 
 
 def cells_heard(source: Source) -> tuple[Cell, ...]:
@@ -175,6 +188,12 @@ class Program:
     """The width of each that the caller supplies."""
     schedule: NDArray[np.float32] = field(default_factory=lambda: np.zeros((1, 0), np.float32))
     """(ticks, columns), the same for every scenario and agent."""
+    constants: list[NDArray[np.float32]] = field(default_factory=list)
+    """The tables of plain numbers."""
+
+    def fixed_numbers(self) -> NDArray[np.float32]:
+        """`Buffer.FIXED`: the constants, and then the schedule."""
+        return np.concatenate([part.ravel() for part in (*self.constants, self.schedule)])
 
     @property
     def phases(self) -> list[Phase]:

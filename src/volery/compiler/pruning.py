@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from volery.compiler.graph import Kind, Node, reachable, substituted
+from volery.compiler.loops import Constants
 from volery.compiler.program import (
     Cell,
     Delayed,
@@ -18,7 +19,7 @@ from volery.compiler.program import (
     cells_heard,
 )
 
-_FIXED = (Gene, Given, GivenLength, GivenTable)
+_FIXED = (Constants, Gene, Given, GivenLength, GivenTable)
 """The sources that no tick changes."""
 
 

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import casadi as ca
+import numpy as np
 
 from volery.compiler.arrays import Calls, TracedBody
 from volery.compiler.graph import MOST_ROWS
@@ -19,7 +20,7 @@ Condition = Callable[[ca.SX], ca.SX]
 
 @dataclass(frozen=True)
 class RowTable:
-    """`map` and `where` describe a new table. The loop runs when `min`, `max`, `sum`, `fold` or `matrix` is asked."""
+    """`map` and `where` trace their body at once. The loop runs in `min`, `max`, `sum`, `fold` and `matrix`."""
 
     _calls: Calls
     _row: Callable[[ca.SX], Any]
@@ -34,25 +35,31 @@ class RowTable:
 
     @classmethod
     def of_values(cls, calls: Calls, values: Any, length: Any = None) -> "RowTable":
-        """The rows of a matrix, a NumPy array or a list of columns; with `length`, only the first so many."""
-        listed = isinstance(values, list | tuple)
-        matrix = ca.densify(ca.horzcat(*map(column, values)).T if listed else ca.SX(values))
-        if not 0 < matrix.numel() < MOST_ROWS:
-            raise InputError(f"a table should hold 1 to {MOST_ROWS - 1:,} numbers, not {matrix.numel():,}")
-        rows = matrix.size1()
+        """The rows of a matrix, a NumPy array or a list of rows; with `length`, only the first so many."""
+        if isinstance(values, np.ndarray | ca.DM):
+            numbers = np.array(values, np.float32, ndmin=1)
+            matrix = numbers.reshape(len(numbers), math.prod(numbers.shape[1:]))
+        else:
+            listed = isinstance(values, list | tuple)
+            matrix = ca.densify(ca.horzcat(*map(column, values)).T if listed else ca.SX(values))
+        if not 0 < (size := math.prod(matrix.shape)) < MOST_ROWS:
+            raise InputError(f"a table should hold 1 to {MOST_ROWS - 1:,} numbers, not {size:,}")
+        rows = matrix.shape[0]
         end = ca.SX(rows) if length is None else _within(_one_number("length", length), 0, rows)
-        return cls(calls, lambda row: calls.row_of_values(matrix, row), range(rows), end)
+        row = (
+            calls.of_numbers(matrix)
+            if isinstance(matrix, np.ndarray)
+            else partial(calls.row_of_values, matrix)
+        )
+        return cls(calls, row, range(rows), end)
 
     def map(self, body: Callable[[Any], Any]) -> "RowTable":
-        """The table of `body(row)`."""
-        return replace(self, _row=lambda row: body(self._row(row)))
+        """The table of `body(row)`, which is a number, a column or a list of them."""
+        return replace(self, _row=self._traced(lambda row: _numbers(body(row))))
 
     def where(self, condition: Callable[[Any], Any]) -> "RowTable":
         """The rows for which `condition(row)` holds. The others cost only that test."""
-
-        def wanted(row: ca.SX) -> ca.SX:
-            return _one_number("condition", condition(self._row(row)))
-
+        wanted = self._traced(lambda row: _one_number("condition", condition(row)))
         return replace(self, _wanted=(*self._wanted, wanted))
 
     def fold(self, body: Callable[[Any, ca.SX], Any], start: Any) -> ca.SX:
@@ -83,13 +90,15 @@ class RowTable:
         number = ca.SX.sym("row")
         row = number + self._rows.start
         held = ca.logic_and(row < self._end, self._counts(row))
-        values = ca.if_else(held, column(self._row(row)), 0)
+        values = ca.if_else(held, _numbers(self._row(row)), 0)
         return self._calls.map(len(self._rows), TracedBody(number, ca.SX(0, 1), values))
 
     def __getitem__(self, number: Any) -> Any:
         """The row of this number, rounded down. Past either end it is the row at that end."""
-        if self._wanted:
-            raise InputError("a table cannot be indexed after `where`; index it first")
+        if self._wanted or self._present:
+            raise InputError(
+                "rows are numbered only where none is left out, so not after `where`, nor among `others`"
+            )
         first = self._rows.start
         return self._row(_within(_one_number("row", number) + first, first, ca.fmax(self._end - 1, first)))
 
@@ -98,18 +107,24 @@ class RowTable:
             "Python cannot loop over a table, which is read in flight. Use its map, sum, min or fold"
         )
 
+    def _traced(self, body: Callable[[Any], ca.SX]) -> Callable[[ca.SX], ca.SX]:
+        """Each use gets a row's symbol of its own, since a table may be run over inside its own body."""
+        number = ca.SX.sym("row")
+        values = body(self._row(number))
+        return lambda row: ca.substitute(values, number, row)
+
     def _counts(self, row: ca.SX) -> ca.SX:
         conditions = [condition(row) for condition in (self._present, *self._wanted) if condition]
         return reduce(ca.logic_and, conditions or [ca.SX(1)])
 
     def _reduced(self, combine: Callable[[Any, Any], Any], start: Any) -> ca.SX:
         row = ca.SX.sym("row")
-        values = column(self._row(row))
+        values = _numbers(self._row(row))
         return self._folded(row, values, combine, start + ca.SX.zeros(values.numel()))
 
     def _folded(self, row: ca.SX, values: Any, body: Callable[[Any, ca.SX], Any], start: ca.SX) -> ca.SX:
         so_far = ca.SX.sym("so_far", start.numel())
-        new = column(body(values, so_far))
+        new = column(body(values, ca.SX(so_far)))
         if new.numel() != start.numel():
             raise InputError(
                 f"wrong shape: a fold starts with {start.numel()} numbers, but gives {new.numel()}"
@@ -119,6 +134,15 @@ class RowTable:
         elif self._present:
             new = ca.if_else(self._present(row), new, so_far)
         return self._calls.fold(self._rows, self._end, start, TracedBody(row, so_far, new))
+
+
+def _numbers(row: Any) -> ca.SX:
+    try:
+        return column(row)
+    except (NotImplementedError, TypeError, AttributeError):
+        raise InputError(
+            "a row should be numbers here; pick them with map, as in map(lambda row: row.position)"
+        ) from None
 
 
 def _one_number(name: str, value: Any) -> ca.SX:

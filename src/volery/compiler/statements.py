@@ -16,7 +16,7 @@ class Buffer(Enum):
     STATE = "state"
     GENES = "genes"
     GIVEN = "given"
-    SCHEDULE = "schedule"
+    FIXED = "fixed"
     OUTPUT = "output"
     LOCAL = "local"
     """No argument: a few variables at fixed offsets, which end up in registers."""

@@ -40,6 +40,7 @@ class Stepper:
             Buffer.STATE: program.graph.index(self.state_rows * lanes),
             Buffer.GIVEN: Word.SCENARIO_SIZE.read(program.graph),
         }
+        self.fixed = program.fixed_numbers()
         self.code = MachineCode(episode.statements, lanes, strides)
 
     def rows(self, field: str) -> NDArray[np.int64]:
@@ -78,9 +79,7 @@ class Episodes:
         if genome.shape != (stepper.program.genes,):
             raise ValueError(f"the genome should be {stepper.program.genes} genes, not shaped {genome.shape}")
         self._stepper, self._compute, self.moment = stepper, compute, moment
-        self._genome, self._schedule = (
-            np.array(x, np.float32, order="C") for x in (genome, stepper.program.schedule)
-        )
+        self._genome, self._fixed = (np.array(x, np.float32, order="C") for x in (genome, stepper.fixed))
         self.state = aligned(-(-len(scenarios) // stepper.lanes), stepper.state_rows, stepper.lanes)
         """(groups, rows, lanes)."""
         self.state[:] = 0
@@ -91,7 +90,7 @@ class Episodes:
         """Give the episodes these rows of `Simulation.scenarios` to read."""
         self.given = grouped(scenarios, self._stepper.lanes)
         self._words = self._stepper.code.words(self.given)
-        buffers = (self.state, self._genome, self.given, self._schedule)
+        buffers = (self.state, self._genome, self.given, self._fixed)
         self._arguments = (
             *(x.ctypes.data for x in buffers),
             None,

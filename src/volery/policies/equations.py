@@ -67,7 +67,7 @@ class Equations(Policy):
         return "\n".join(lines)
 
     def exported(self, genome: NDArray[Any]) -> tuple[Onboard, NDArray[np.floating]]:
-        return self.onboard, np.pad(genome, (self.onboard.genome_size - len(genome), 0))
+        return self.onboard, genome
 
 
 def _listed(sizes: Mapping[str, int]) -> str:

@@ -34,7 +34,12 @@ class Agent(LoneAgent):
         search = self._closest(by, role)
         others = len(search.among) - any(agent in search.among for agent in self._agents)
         if not 0 < count <= others:
-            raise InputError(f"cannot find the {count} nearest among {others} others")
+            whose = (
+                f" of the role {role!r}. This method runs for that role too"
+                if role and others < len(search.among)
+                else ""
+            )
+            raise InputError(f"cannot find the {count} nearest among {others} others{whose}")
 
         def view(rank: int) -> NeighbourView:
             return NeighbourView(
@@ -75,8 +80,9 @@ class Agent(LoneAgent):
         return ca.sqrt(self._read([SquaredPathDistance(self._cells(by), every, samples)]))
 
     def _of_role(self, role: str | None) -> range:
-        if role is not None and role not in self._tracing.roles:
-            raise InputError(f"there is no role {role!r}. {suggestion(role, self._tracing.roles)}")
+        roles = [name for name, agents in self._tracing.roles.items() if agents]
+        if role is not None and role not in roles:
+            raise InputError(f"there is no role {role!r}. {suggestion(role, roles)}")
         return range(self._program.agents) if role is None else self._tracing.roles[role]
 
     def _closest(self, by: str, role: str | None) -> Closest:

@@ -101,6 +101,8 @@ class Assembly:
             with explained(self._method(role, "control")):
                 checks.check_outputs_are_used(self._builder.tracing, policy.outputs)
         checks.check_spelling(self._builder.tracing, self._task)
+        if is_users(self._task.swarm_roles):
+            checks.check_roles_have_their_fields(self._builder.tracing, self._task)
         return traced
 
     @contextmanager
@@ -183,7 +185,7 @@ class Assembly:
 
             with explained(control):
                 onboard = Onboard(checked, inputs[role], self._task.dt, self._builder.tracing.calls, genes)
-                policies[role] = self._task.policy(role, Equations(onboard, role))
+                policies[role] = self._task.role_policy(role, Equations(onboard, role))
             genes += getattr(policies[role].space(), "size", 0)
         return inputs, policies
 

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.compiler.agent import Tracing
-from volery.compiler.program import Cell, Program
+from volery.compiler.program import Cell, Own, Program
+from volery.compiler.pruning import sources
 from volery.compiler.symbols import column
 from volery.simulation.agent import Agent
 from volery.support.errors import InputError
@@ -69,6 +70,20 @@ def check_spelling(tracing: Tracing, task: object) -> None:
         if meant := difflib.get_close_matches(name, sorted(read - changed), n=1, cutoff=0.8):
             with explained(type(task), mentioning=rf"\.{re.escape(name)}\b|[\"']{re.escape(name)}[\"']"):
                 raise InputError(f"nothing reads the field {name!r}. Did you mean {meant[0]!r}?")
+
+
+def check_roles_have_their_fields(tracing: Tracing, task: object) -> None:
+    """A field that only other roles set would be NaN, which a comparison hides."""
+    program = tracing.program
+    for role, drones in tracing.roles.items():
+        phases = [phase for phase in program.phases if drones and drones[0] in phase.agents]
+        known = {*program.initial, *(key for phase in phases for key in phase.results)}
+        for source in sources(value for phase in phases for value in phase.results.values()):
+            if isinstance(source, Own) and source.cell not in known:
+                with explained(type(task), mentioning=rf"\.{re.escape(source.cell.field)}\b"):
+                    raise InputError(
+                        f"the role {role!r} reads its field {source.cell.field!r}, which only other roles set"
+                    )
 
 
 def check_outputs_are_used(tracing: Tracing, outputs: Collection[str]) -> None:

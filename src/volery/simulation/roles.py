@@ -7,6 +7,7 @@ from typing import Any
 from volery.compiler.onboard import Board
 from volery.simulation.agent import Agent
 from volery.simulation.tallies import Tally
+from volery.support.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -26,3 +27,8 @@ class Role:
     control: Callable[[Board, Any], Mapping[str, Any]] | None = None
     judge: Callable[[Agent], Mapping[str, Tally]] | None = None
     drone_ends: Callable[[Agent], Any] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("brief", "sense", "control", "judge"):
+            if self.script and getattr(self, name):
+                raise InputError(f"a role with a script has no controller, so its {name} would never run")

@@ -114,7 +114,7 @@ class SwarmTask(Task):
             "drone": Role(self.swarm_size() - self.leaders),
         }
 
-    def policy(self, role: str, equations: Equations) -> Policy:
+    def role_policy(self, role: str, equations: Equations) -> Policy:
         """What flies this role. By default its `control`, traced as `equations`."""
         return equations
 
@@ -200,7 +200,7 @@ class SwarmTask(Task):
         return {**measures, **(self._motion.measures if self._motion else {})}
 
     def space(self) -> Any:
-        """A `VectorSpace`, unless `policy` brings another."""
+        """A `VectorSpace`, unless `role_policy` brings another."""
         return self._space
 
     def metrics(self) -> Mapping[str, Measure]:
@@ -288,18 +288,27 @@ class SwarmTask(Task):
         (genes,), (row,) = self.traced.team.genes(genome[None]), self._laid_out(scenario)
         return Stepper(self.traced.simulation.program, fields).start(genes, row)
 
-    def batch(
+    def batched(
         self, episodes: int, *, scores: Sequence[str] | None = None, threads: int | None = None
     ) -> Batch:
         """So many episodes side by side, to `reset` and to `step` with actions from outside.
 
         A step gives the named `scores` of `judge`, or else each role's first.
         """
-        if not (isinstance(episodes, int) and 1 <= episodes * self.swarm_size() <= _DRONES_AT_ONCE["cuda"]):
+        if not (
+            isinstance(episodes, int | np.integer)
+            and 1 <= episodes * self.swarm_size() <= _DRONES_AT_ONCE["cuda"]
+        ):
             most = _DRONES_AT_ONCE["cuda"] // self.swarm_size()
             raise InputError(f"episodes: should be a whole number from 1 to {most:,}, not {episodes!r}")
         traced = Assembly(self, ends_early=True, outside_actions=True).traced()
-        return Batch(traced, self.scenery, episodes, scores, Compute(threads) if threads else Compute())
+        return Batch(
+            traced,
+            self.scenery,
+            int(episodes),
+            [scores] if isinstance(scores, str) else scores,
+            Compute(threads) if threads else Compute(),
+        )
 
     def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
         shown = self.columns()

@@ -48,7 +48,7 @@ def c_functions(onboard: Onboard, genome: NDArray[Any], interface: Interface) ->
             ring_names[::2], ring_names[1::2], onboard.delays.values(), strict=True
         )
     ]
-    genes = [float(genome[number]) for number in onboard.gene_numbers]
+    genes = [float(genome[number - onboard.first_gene]) for number in onboard.gene_numbers]
     kept = [element for member in memory for element in member.elements("state->")]
     delayed = [element for ring in rings for element in ring.oldest_row()]
 
@@ -70,7 +70,7 @@ def c_functions(onboard: Onboard, genome: NDArray[Any], interface: Interface) ->
         results = Lowering(graph, onboard.calls.routines)(
             column(symbols), given, column(function.call(symbols))
         )
-        return c_body(graph, dict(zip(places, results, strict=True)), genome)
+        return c_body(graph, dict(zip(places, results, strict=True)), onboard, genome)
 
     return Functions(
         memory,
