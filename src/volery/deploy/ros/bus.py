@@ -77,13 +77,13 @@ class Bus:
         self._needed += [publisher] * needed
         return publisher
 
-    def client(self, service: str, kind: str) -> "Client":
+    def client(self, service: str, kind: str) -> "ServiceClient":
         name, qos = f"rq{service}Request", self._qos(kind, _RELIABLE, 1)
         plain, numbered = (
             DataWriter(self.participant, Topic(self.participant, name, layout), qos)
             for layout in (dds_type(kind), dds_type(kind, numbered=True))
         )
-        return Client(kind, plain, numbered)
+        return ServiceClient(kind, plain, numbered)
 
     def unmatched(self) -> list[str]:
         """The topics that are needed, and have nobody at the other end."""
@@ -115,7 +115,7 @@ class Publisher:
         self.writer.write(self.message, round(self._bus.now * NANOSECONDS) if self._bus.lockstep else None)
 
 
-class Client:
+class ServiceClient:
     """Calls a service with a request of zeros, and awaits no response.
 
     ROS lays a request out differently on Cyclone DDS and on Fast DDS, and each rejects the other's.

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 
 from volery.deploy.ros.bus import GLANCE, Bus
 from volery.deploy.ros.messages import CLOCK, POSE, seconds_of, set_time
-from volery.deploy.ros.nodes import Node, SimulatedSwarm
+from volery.deploy.ros.nodes import RosNode, SimulatedSwarm
 from volery.support.errors import InputError
 
 _CLOCK_TOPIC, _ANSWER_TOPIC = "/clock", "/volery/done/{}"
@@ -24,7 +24,7 @@ _PATIENCE = 5.0
 SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
-def run(node: Node, dt: float) -> None:
+def run(node: RosNode, dt: float) -> None:
     with _stopped_by_signals(node.bus):
         try:
             if node.bus.lockstep:
@@ -37,7 +37,7 @@ def run(node: Node, dt: float) -> None:
                 time.sleep(0 if node.bus.lockstep else GLANCE)
 
 
-def _by_the_wall_clock(node: Node, dt: float) -> None:
+def _by_the_wall_clock(node: RosNode, dt: float) -> None:
     bus = node.bus
     # ROS's time at the start, carried on by a clock that is never set back.
     began, epoch = time.monotonic(), time.time()
@@ -47,7 +47,7 @@ def _by_the_wall_clock(node: Node, dt: float) -> None:
         time.sleep(dt - (time.monotonic() - began) % dt)
 
 
-def _in_lockstep(node: Node) -> None:
+def _in_lockstep(node: RosNode) -> None:
     bus = node.bus
     clock, answer = bus.subscriber(_CLOCK_TOPIC, CLOCK), bus.publisher(_ANSWER_TOPIC.format(node.name), CLOCK)
     began, heard = time.monotonic(), False

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from volery.deploy.ros.bus import Bus
-from volery.deploy.ros.nodes import Node, SimulatedSwarm
+from volery.deploy.ros.nodes import RosNode, SimulatedSwarm
 from volery.deploy.ros.settings import TRAFFIC, Ros
 from volery.runs.controller import Candidate
 from volery.simulation.scenarios import Scenarios
@@ -21,11 +21,11 @@ _ALWAYS_ACT = ("names", "frame", "timeout", "simulation_domain", "pose_topic", "
 class LaunchDescription:
     dt: float
     drones: Sequence[str]
-    drone: Callable[[Bus, int], Node]
+    drone: Callable[[Bus, int], RosNode]
     swarm: Callable[[Bus], SimulatedSwarm]
     settings: Mapping[str, str]
     """The `Ros` settings that are this task's own, each with what it still needs in order to act, if anything."""
-    traffic: Callable[[Bus], Node] | None = None
+    traffic: Callable[[Bus], RosNode] | None = None
     warm_up: Callable[[], None] = lambda: None
     """Compiles what the drones and the traffic service run."""
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from volery.simulation.task import Trace
 
 
-class Node(ABC):
+class RosNode(ABC):
     setpoints: Setpoints | None = None
     """Of a node that commands a drone, which then has a watchdog."""
 
@@ -54,7 +54,7 @@ class SimulatedRun:
         )
 
 
-class SimulatedSwarm(Node):
+class SimulatedSwarm(RosNode):
     """Simulated drones. Their `tick` moves them and sends what they sense."""
 
     pose_topics: Sequence[str]

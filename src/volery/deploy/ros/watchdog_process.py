@@ -16,7 +16,7 @@ from contextlib import contextmanager, suppress
 from volery.deploy.ros import clocks
 from volery.deploy.ros.autopilot import Sensors, Setpoints
 from volery.deploy.ros.bus import GLANCE, Bus, joined
-from volery.deploy.ros.nodes import Node
+from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import Ros
 from volery.deploy.ros.watchdog import Watchdog
 from volery.support.errors import InputError
@@ -25,7 +25,7 @@ Heartbeats = deque[tuple[float, float] | None]
 """The drone's height and idle climb at each command, and None once its process has gone."""
 
 
-class _WatchdogNode(Node):
+class _WatchdogNode(RosNode):
     def __init__(self, bus: Bus, ros: Ros, setpoints: Setpoints, dt: float, heartbeats: Heartbeats) -> None:
         super().__init__(bus, f"watchdog of {setpoints.drone}")
         self._setpoints, self._dt, self._heartbeats = setpoints, dt, heartbeats
@@ -55,7 +55,7 @@ class _WatchdogNode(Node):
 
 
 @contextmanager
-def watched(node: Node, ros: Ros, dt: float) -> Iterator[None]:
+def watched(node: RosNode, ros: Ros, dt: float) -> Iterator[None]:
     """Keeps a watchdog over the node, if that commands a real drone. Ends when the drone is stopped or landed."""
     if (setpoints := node.setpoints) is None or node.bus.lockstep:
         yield

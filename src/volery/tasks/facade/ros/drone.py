@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from volery.deploy.ros.autopilot import Battery, Sensors, Setpoints
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, Vector
-from volery.deploy.ros.nodes import Node
+from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import topic
 from volery.deploy.ros.watchdog import LANDING_SPEED, Touchdown
 from volery.tasks.facade.deciding.agent import landed, swapped
@@ -50,7 +50,7 @@ class GiveUpError(Exception):
     """The drone cannot work, but can still fly home."""
 
 
-class CleanerNode(Node):
+class CleanerNode(RosNode):
     setpoints: Setpoints
 
     def __init__(self, bus: Bus, deployment: Deployment, genome: NDArray[Any], number: int) -> None:
@@ -91,8 +91,8 @@ class CleanerNode(Node):
         self._listen()
         fault = self._sensors.fault if odometry is None else self._fault()
         hold = fault or (self._grant and self._grant.hold)
-        if hold and odometry and self._must_land():
-            self._forced_landing = self._forced_landing or Touchdown(now, odometry.position[2])
+        if hold and self._must_land():
+            self._forced_landing = self._forced_landing or Touchdown(now, self._position[2] - self._origin[2])
         if self._forced_landing:
             self._land_here(self._forced_landing, odometry and odometry.position[2])
             return

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.launch import LaunchDescription
-from volery.deploy.ros.nodes import Node
+from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import Ros
 from volery.simulation.scenarios import Scenarios
 from volery.tasks.facade.ros import drone, knowledge, service
@@ -31,11 +31,11 @@ def launch_description(
         warm_drone()
         service.warm_up(deployment)
 
-    def cleaner(bus: Bus, number: int) -> Node:
+    def cleaner(bus: Bus, number: int) -> RosNode:
         warm_drone()
         return drone.CleanerNode(bus, deployment, genome, number)
 
-    def traffic(bus: Bus) -> Node:
+    def traffic(bus: Bus) -> RosNode:
         service.warm_up(deployment)
         return service.TrafficNode(bus, deployment)
 

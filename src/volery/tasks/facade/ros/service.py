@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.messages import TEXT
-from volery.deploy.ros.nodes import Node
+from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import TRAFFIC, topic
 from volery.sites.model import NONE
 from volery.tasks.facade.flight.course import new_navigator
@@ -37,7 +37,7 @@ class _Client:
     dismissed: bool = False
 
 
-class TrafficNode(Node):
+class TrafficNode(RosNode):
     def __init__(self, bus: Bus, deployment: Deployment) -> None:
         super().__init__(bus, TRAFFIC)
         self._deployment, self._traffic, ros = deployment, new_traffic(len(deployment.names)), deployment.ros

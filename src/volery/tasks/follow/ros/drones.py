@@ -13,7 +13,7 @@ from volery.deploy.ros.autopilot import Sensors, Setpoints
 from volery.deploy.ros.bus import Bus
 from volery.deploy.ros.frames import ZERO, heading_of, level_attitude, turned
 from volery.deploy.ros.messages import Message, fill, xyz
-from volery.deploy.ros.nodes import Node
+from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import Ros, topic
 from volery.tasks.follow.deployed import deployed_onboard
 from volery.tasks.follow.ros.radio import RadioMessage, Transmitter
@@ -25,7 +25,7 @@ _LEAST_HEIGHT, _GREATEST_CLIMB = 0.2, 0.15
 """m and m/s: a drone above this height, and slower than this, has ended its take-off (ours)."""
 
 
-class LeaderNode(Node):
+class LeaderNode(RosNode):
     """A pilot or a planner of the user's flies it."""
 
     def __init__(self, bus: Bus, ros: Ros, task: Follow) -> None:
@@ -65,7 +65,7 @@ class _ControllerState:
         return split(outputs.elements(), self._onboard.outputs)
 
 
-class FollowerNode(Node):
+class FollowerNode(RosNode):
     setpoints: Setpoints
 
     def __init__(self, bus: Bus, ros: Ros, task: Follow, genome: NDArray[Any], number: int) -> None:
