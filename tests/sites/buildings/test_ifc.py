@@ -273,6 +273,16 @@ def test_a_model_is_turned_and_placed(tmp_path, crs, east, north):
     assert inside(geometry.buildings[0].blocks, points).tolist() == [True, False]
 
 
+@pytest.mark.parametrize(("prefix", "per_metre"), [(None, 1), ("MILLI", 1000)])
+def test_a_place_on_the_map_is_read_in_the_maps_own_unit(tmp_path, prefix, per_metre):
+    model = Model()
+    model.ring(0, 0, 20, 10, 0, 6)
+    unit = model.file.createIfcSIUnit(None, "LENGTHUNIT", prefix, "METRE")
+    target = model.file.createIfcProjectedCRS("EPSG:25832", MapUnit=unit)
+    model.file.createIfcMapConversion(model.context, target, 5e5 * per_metre, 57e5 * per_metre, 0.0, 1.0, 0.0)
+    assert model.read(tmp_path).origin == pytest.approx((5e5, 57e5, 0), abs=1e-3)
+
+
 def test_a_public_office_with_no_roof():
     """Against the area that rays from outside reach."""
     assert wall_area(read_buildings(public_file("Office_A.ifc"))) == pytest.approx(1608, rel=0.01)
