@@ -35,10 +35,14 @@ class Radio(Settings):
     @classmethod
     def from_format_1(cls, tables: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """It counted in the task's own ticks."""
-        return [
-            table | {"radio_tick": table["dt"]} if "dt" in table and cls._counts_ticks(tables) else table
-            for table in super().from_format_1(tables)
-        ]
+        tables, usual = super().from_format_1(tables), cls._default_dt()
+        if not cls._counts_ticks(tables) or all(table.get("dt", usual) == usual for table in tables):
+            return tables
+        return [table | {"radio_tick": table["dt"]} if "dt" in table else table for table in tables]
+
+    @classmethod
+    def _default_dt(cls) -> float | None:
+        return getattr(cls.model_fields.get("dt"), "default", None)
 
     @classmethod
     def _counts_ticks(cls, tables: list[dict[str, Any]]) -> bool:
@@ -84,8 +88,7 @@ class Radio(Settings):
         return received, arrived[0], arrived[1:]
 
     def _ticks(self, radio_ticks: int, dt: float) -> int:
-        usual = getattr(type(self).model_fields.get("dt"), "default", dt)
-        return round(radio_ticks * (self.radio_tick or usual) / dt)
+        return round(radio_ticks * (self.radio_tick or self._default_dt() or dt) / dt)
 
     def _gaps(self, dt: float) -> tuple[float, int]:
         """`gap_rate` and `longest_gap` in ticks of `dt`: the same share is lost, in gaps about as long."""
