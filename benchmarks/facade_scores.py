@@ -151,7 +151,9 @@ def courts(trials):
             site = write_footprints(Path(folder, f"{number}.json"), _hollow_towers(random))
             settings = {"site": str(site), "drones": int(random.choice([4, 8, 16, 32])), "leave_out": 0.99}
             for place, name in enumerate(CONTROLLERS):
-                scores = flown(name, settings, fresh(2))
+                # In some wells greedy cleans so little that it would fly on for millions of seconds.
+                limit = {"time_limit": 100_000} if name == "greedy" else {}
+                scores = flown(name, settings | limit, fresh(2))
                 counts[place] += np.count_nonzero(
                     [scores["drained"], scores["crashed"], 1 - scores["completed"]], axis=1
                 )
