@@ -61,7 +61,7 @@ def over_seeds(runs, followers, leader, metrics, trials=TRIALS):
 
 
 def presets():
-    follow = [TESTS["A"], TESTS["B"], (2, "stops"), (8, "random")]
+    follow = [TESTS["A"], TESTS["B"]]
     for preset, cases, digits in (("follow-thesis-plus", TESTS.values(), 1), ("follow", follow, 2)):
         runs = [run(preset, seed) for seed in SEEDS]
         for followers, leader in cases:
