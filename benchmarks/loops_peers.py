@@ -62,7 +62,9 @@ def deep_numpy(task, genomes, scenarios, at_once):
 
 def _jax():
     # The first flag keeps the barriers that stop XLA's fusion from repeating work.
-    os.environ["XLA_FLAGS"] = "--xla_disable_hlo_passes=cse_barrier_expander --xla_cpu_prefer_vector_width=512"
+    os.environ["XLA_FLAGS"] = (
+        "--xla_disable_hlo_passes=cse_barrier_expander --xla_cpu_prefer_vector_width=512"
+    )
     import jax
 
     return jax, jax.numpy

@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 
 from volery.compiler.onboard import Genes
 from volery.search.antithetic import AntitheticES
-from volery.search.base import Results, Search
+from volery.search.base import GenerationScores, Search
 from volery.search.cma import CmaES
 from volery.search.optimiser import Optimiser
 from volery.search.pareto import standing
@@ -41,7 +41,7 @@ def searched(search, score, generations, seeds=None, between=lambda state: state
 
     def results(genomes):
         assert np.array_equal(genomes, space.legal(genomes))
-        return Results(score(genomes), {})
+        return GenerationScores(score(genomes), {})
 
     state = optimiser.start(seeds, np.random.default_rng(0))
     for generation in range(generations):
@@ -160,7 +160,9 @@ def test_a_checkpoint_without_odds_keeps_its_champion_and_then_learns_them():
     optimiser, state = Optimiser(search, SPACE), search.start(SPACE, SPACE.legal([[*GOAL, 1.2]]), rng)
     assert np.array_equal(optimiser.best(state, 9), search.best(SPACE, state, 9))
     for _ in range(5):
-        state = optimiser.generation(state, lambda genomes: Results(genomes[:, 6:].astype(float), {}), rng)[2]
+        state = optimiser.generation(
+            state, lambda genomes: GenerationScores(genomes[:, 6:].astype(float), {}), rng
+        )[2]
     assert optimiser.best(state, 9)[0, 6] == 2
 
 

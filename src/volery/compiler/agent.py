@@ -70,7 +70,7 @@ class _Whole(ca.SX):
         raise InputError("a field is set whole, as in me.position = ca.vertcat(x, me.position[1])")
 
 
-class Agent:
+class TracedAgent:
     """One agent in one phase. Assigning to an attribute makes or changes a field: a column of numbers."""
 
     def __init__(self, tracing: Tracing, agents: range, frozen: Collection[str] = ()) -> None:

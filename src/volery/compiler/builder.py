@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar
 
-from volery.compiler.agent import Agent, Tracing
+from volery.compiler.agent import TracedAgent, Tracing
 from volery.compiler.graph import Node, substituted
 from volery.compiler.program import (
     ENDED,
@@ -32,7 +32,7 @@ class ProgramBuilder:
         supplied: Collection[str] = (),
         roles: Mapping[str, range] | None = None,
         awaited: Sequence[range] = (),
-        agent: type[Agent] = Agent,
+        agent: type[TracedAgent] = TracedAgent,
     ) -> None:
         """`supplied` fields come from outside, through a `Stepper`: after setup, assigning them does nothing.
 

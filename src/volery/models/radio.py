@@ -6,7 +6,7 @@ from typing import Any
 import casadi as ca
 from pydantic import Field
 
-from volery.compiler.agent import Agent
+from volery.simulation.agent import Agent
 from volery.support.settings import Settings
 
 

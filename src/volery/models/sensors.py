@@ -3,9 +3,9 @@
 import casadi as ca
 from pydantic import Field
 
-from volery.compiler.agent import Agent
 from volery.models.planar import rotation
 from volery.models.relative import Motion
+from volery.simulation.agent import Agent
 from volery.support.settings import Settings
 
 

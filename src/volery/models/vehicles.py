@@ -7,12 +7,12 @@ import casadi as ca
 import numpy as np
 from pydantic import Field, model_validator
 
-from volery.compiler.agent import Agent
 from volery.compiler.symbols import column
 from volery.models.autopilot import LEAST_LAG, piloted, steps_in
 from volery.models.planar import clip, rotation, wrapped
 from volery.models.quadrotor import Airframe, Body
 from volery.models.wind import Wind
+from volery.simulation.agent import Agent
 from volery.support.errors import InputError
 from volery.support.settings import Settings
 

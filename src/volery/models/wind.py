@@ -5,7 +5,7 @@ import math
 import casadi as ca
 from pydantic import Field
 
-from volery.compiler.agent import Agent
+from volery.simulation.agent import Agent
 from volery.support.settings import Settings
 
 _GUST_SHAPE = (1.0, 1.0, 0.5)

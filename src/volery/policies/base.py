@@ -8,7 +8,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.compiler.agent import Agent
+from volery.compiler.agent import TracedAgent
 from volery.compiler.onboard import Onboard
 from volery.search.base import Genomes, Space
 
@@ -27,14 +27,14 @@ class Policy(ABC):
         """Each genome as the row of numbers that `act` reads through `me.genome`."""
         return genomes
 
-    def begin(self, me: Agent, briefing: Mapping[str, Any]) -> None:  # noqa: B027
+    def begin(self, me: TracedAgent, briefing: Mapping[str, Any]) -> None:  # noqa: B027
         """Before the first tick, set up any memory. `briefing` is what the task's `brief` returns."""
 
     @abstractmethod
-    def act(self, me: Agent, inputs: Mapping[str, ca.SX]) -> Mapping[str, ca.SX]:
+    def act(self, me: TracedAgent, inputs: Mapping[str, ca.SX]) -> Mapping[str, ca.SX]:
         """The outputs. Of `me` it may use only the genome and its own memory."""
 
-    def memory(self, me: Agent) -> ca.SX:
+    def memory(self, me: TracedAgent) -> ca.SX:
         """What it keeps from tick to tick. An episode that ends with NaN there is broken."""
         return ca.SX(0, 1)
 

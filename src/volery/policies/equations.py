@@ -8,7 +8,7 @@ import casadi as ca
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.compiler.agent import Agent
+from volery.compiler.agent import TracedAgent
 from volery.compiler.onboard import Onboard
 from volery.compiler.symbols import column, split
 from volery.policies.base import Policy
@@ -26,11 +26,11 @@ class Equations(Policy):
     def space(self) -> VectorSpace:
         return self._space
 
-    def begin(self, me: Agent, briefing: Mapping[str, Any]) -> None:
+    def begin(self, me: TracedAgent, briefing: Mapping[str, Any]) -> None:
         told = column([briefing.get(name, default) for name, default in self.onboard.told.items()])
         setattr(me, self._memory, self.onboard.begin(self._genes(me), told))
 
-    def act(self, me: Agent, inputs: Mapping[str, ca.SX]) -> Mapping[str, ca.SX]:
+    def act(self, me: TracedAgent, inputs: Mapping[str, ca.SX]) -> Mapping[str, ca.SX]:
         lines = {f"(onboard) {name}": shape for name, shape in self.onboard.delays.items()}
         delayed = column([me.past(name, size, steps) for name, (steps, size) in lines.items()])
         memory, to_delay, outputs = self.onboard.step(
@@ -41,10 +41,10 @@ class Equations(Policy):
             me.delayed(name, value, lines[name][0])
         return split(outputs, self.outputs)
 
-    def memory(self, me: Agent) -> ca.SX:
+    def memory(self, me: TracedAgent) -> ca.SX:
         return getattr(me, self._memory)
 
-    def _genes(self, me: Agent) -> ca.SX:
+    def _genes(self, me: TracedAgent) -> ca.SX:
         return me.genome(self.onboard.genome_size, self.onboard.gene_numbers)
 
     def explain(self, genome: NDArray[Any]) -> str:

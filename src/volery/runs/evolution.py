@@ -17,7 +17,7 @@ from volery.runs.plan import Reevaluation
 from volery.runs.progress import Advance
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
-from volery.search.base import Genomes, Results
+from volery.search.base import GenerationScores, Genomes
 from volery.search.optimiser import Optimiser
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.task import Task
@@ -123,13 +123,13 @@ class Evolution:
         now, task, search, objectives = self._now, stage.training, stage.search, stage.objectives
         scenarios = Scenarios.draw(Purpose.EVOLUTION, self._seed, search.trials, label=str(now.generation))
 
-        def score(genomes: Genomes) -> Results:
+        def score(genomes: Genomes) -> GenerationScores:
             asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
             values = scored(self._simulator, task, genomes, scenarios, asked, broken=np.nan)
             metrics = metrics_of(task)
             merit = np.stack([fitness(values[n].mean(axis=1), metrics[n]) for n in objectives], axis=1)
             merit[np.isinf(merit).any(axis=1)] = -np.inf
-            return Results(merit, values)
+            return GenerationScores(merit, values)
 
         rng = np.random.default_rng([self._seed, _GENERATION, now.generation])
         genomes, results, state = optimiser_of(stage).generation(now.state, score, rng)

@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from volery.search.base import Genomes, Results, Search, State, blocks, centred_ranks, distinct
+from volery.search.base import GenerationScores, Genomes, Search, State, blocks, centred_ranks, distinct
 from volery.search.vectors import VectorSpace
 from volery.support.limits import MAX_POPULATION
 
@@ -48,7 +48,7 @@ class AntitheticES(Search[VectorSpace]):
         space: VectorSpace,
         state: State,
         genomes: Genomes,
-        scores: Results,
+        scores: GenerationScores,
         rng: np.random.Generator,
     ) -> State:
         plus, minus = np.split(genomes, 2)

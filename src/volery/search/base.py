@@ -17,7 +17,7 @@ State = dict[str, NDArray[Any]]
 """All that a search knows, as plain arrays, so that a checkpoint holds it exactly."""
 
 
-class Results(np.ndarray[Any, np.dtype[np.float64]]):
+class GenerationScores(np.ndarray[Any, np.dtype[np.float64]]):
     """How a generation did. The array is the fitness, (genomes, objectives): higher is better, `-inf` a failure."""
 
     metrics: Mapping[str, NDArray[np.float64]]
@@ -107,7 +107,7 @@ class Search(Settings, Generic[SpaceT]):
         space: SpaceT,
         state: State,
         genomes: Genomes,
-        scores: Results,
+        scores: GenerationScores,
         rng: np.random.Generator,
     ) -> State:
         """The next state, from how the genomes of `ask` did."""

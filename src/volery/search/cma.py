@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from volery.search.base import Genomes, Results, Search, State, blocks, distinct
+from volery.search.base import GenerationScores, Genomes, Search, State, blocks, distinct
 from volery.search.vectors import VectorSpace
 from volery.support.errors import InputError
 from volery.support.limits import MAX_POPULATION
@@ -115,7 +115,12 @@ class CmaES(Search[VectorSpace]):
 
     @threadpool_limits.wrap(1)
     def tell(
-        self, space: VectorSpace, state: State, genomes: Genomes, scores: Results, rng: np.random.Generator
+        self,
+        space: VectorSpace,
+        state: State,
+        genomes: Genomes,
+        scores: GenerationScores,
+        rng: np.random.Generator,
     ) -> State:
         genes, covariance = space.size, self._as_configured(state["covariance"])
         rates, shape = _rates(genes, len(genomes), covariance.ndim == 1), _Shape(covariance)

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.search.base import Genomes, Results, Search, Space, State, centred_ranks, distinct
+from volery.search.base import GenerationScores, Genomes, Search, Space, State, centred_ranks, distinct
 from volery.search.pareto import standing
 from volery.search.vectors import VectorSpace
 
@@ -47,8 +47,8 @@ class Optimiser:
         return state
 
     def generation(
-        self, state: State, score: Callable[[Genomes], Results], rng: np.random.Generator
-    ) -> tuple[Genomes, Results, State]:
+        self, state: State, score: Callable[[Genomes], GenerationScores], rng: np.random.Generator
+    ) -> tuple[Genomes, GenerationScores, State]:
         """Ask, score and tell. Gives the genomes that were scored, their results, and the next state."""
         asked = self._search.ask(self._searched, self._without_odds(state), rng)
         genomes, drawn = np.array(asked) if self._options else asked, {}
@@ -89,7 +89,9 @@ class Optimiser:
         """Even, in a checkpoint that holds none."""
         return state.get(_key(gene), np.zeros(len(self._options[gene])))
 
-    def _learnt(self, state: State, gene: int, picks: NDArray[Any], results: Results) -> NDArray[np.float64]:
+    def _learnt(
+        self, state: State, gene: int, picks: NDArray[Any], results: GenerationScores
+    ) -> NDArray[np.float64]:
         size = len(self._options[gene])
         ranks = centred_ranks(standing(results))
         mean_ranks = np.bincount(picks, ranks, size) / np.bincount(picks, minlength=size).clip(1)

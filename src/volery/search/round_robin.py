@@ -3,7 +3,7 @@
 import numpy as np
 from pydantic import Field
 
-from volery.search.base import Genomes, Results, Search, State, blocks, distinct
+from volery.search.base import GenerationScores, Genomes, Search, State, blocks, distinct
 from volery.search.pareto import standing
 from volery.search.vectors import VectorSpace
 from volery.support.limits import MAX_POPULATION
@@ -50,7 +50,7 @@ class RoundRobin(Search[VectorSpace]):
         space: VectorSpace,
         state: State,
         genomes: Genomes,
-        scores: Results,
+        scores: GenerationScores,
         rng: np.random.Generator,
     ) -> State:
         count = len(genomes)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import casadi as ca
 
-from volery.compiler.agent import Agent as LoneAgent
+from volery.compiler.agent import TracedAgent
 from volery.compiler.program import ENDED
 from volery.compiler.row_table import RowTable
 from volery.simulation.relations import Ahead, Closest, Neighbour, OfEach, SquaredGap, SquaredPathDistance
@@ -21,7 +21,7 @@ class NeighbourView:
         return self._read(name)
 
 
-class Agent(LoneAgent):
+class Agent(TracedAgent):
     """One drone in one phase. Assigning to an attribute makes or changes a field: a column of numbers."""
 
     @property

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.compiler.agent import Agent
 from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.program import Cell, Program
@@ -17,6 +16,7 @@ from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
 from volery.models.quadrotor import Airframe
 from volery.models.vehicles import Vehicle
+from volery.simulation.agent import Agent
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally, mishap
 from volery.support.errors import InputError

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.search.base import Genomes, Results, Search, State, stack
+from volery.search.base import GenerationScores, Genomes, Search, State, stack
 from volery.search.gp.breeding import Operator
 from volery.search.gp.space import ProgramSpace
 from volery.support.limits import MAX_POPULATION, MAX_PROGRAM_DEPTH
@@ -87,7 +87,7 @@ class GeneticProgramming(Search[ProgramSpace]):
         space: ProgramSpace,
         state: State,
         genomes: Genomes,
-        scores: Results,
+        scores: GenerationScores,
         rng: np.random.Generator,
     ) -> State:
         # Ties fall at random, so that the population drifts across a plateau and not to its first member.

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from volery.compiler.agent import Agent
 from volery.compiler.noise import host_uniform
 from volery.models.planar import unit
+from volery.simulation.agent import Agent
 from volery.simulation.scenarios import Scenarios
 from volery.support.errors import suggestion
 from volery.support.settings import Settings

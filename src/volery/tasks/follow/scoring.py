@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from volery.compiler.agent import Agent
 from volery.models.planar import clip, left_of, rotation
+from volery.simulation.agent import Agent
 from volery.simulation.tallies import Measure, Tallies, Tally, cost, reward
 from volery.support.settings import Settings
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from volery.compiler.agent import Agent
 from volery.compiler.onboard import Board
 from volery.models.observability import Observability, observability
 from volery.models.planar import rotation, wrapped
@@ -19,6 +18,7 @@ from volery.models.radio import Radio
 from volery.models.relative import Inertial, Motion, RelativeState
 from volery.models.sensors import MotionSensors
 from volery.models.vehicles import Vehicle
+from volery.simulation.agent import Agent
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally
