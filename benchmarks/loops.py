@@ -188,7 +188,7 @@ def batch():
             seconds(lambda stepped=stepped, actions=actions: [stepped.step(actions) for _ in range(20)]) / 20
         )
         print(
-            f"{episodes} episodes of rays: {taken * 1e6:.0f} us a step, {taken / episodes / DRONES * 1e9:.0f} ns a drone"
+            f"{episodes} episodes: {taken * 1e6:.0f} us a step, {taken / episodes / DRONES * 1e9:.0f} ns a drone"
         )
 
 
