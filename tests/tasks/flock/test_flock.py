@@ -24,6 +24,7 @@ def test_scores_follow_from_the_flight(tmp_path, drones, neighbours):
     (result,) = volery.evaluate(saved, trials=6)
     assert {name: values[5] for name, values in result.values.items()} == pytest.approx(
         {
+            "failed": float(gaps.min() < 0.3),
             "flocking": alignment - spread - 4 * squeeze,
             "spread": spread,
             "alignment": alignment,
