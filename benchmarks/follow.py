@@ -89,10 +89,10 @@ def limit(cores):
         for cell in program.cells(name)
     ]
     counts = Counter()
-    for phase in hoisted(*pruned(program, outputs))[1]:
+    for phase in hoisted(pruned(program, outputs)).tick:
         for node in reachable(phase.results.values()):
             counts[node.op] += (
-                len(phase.agents) / 2 * (node.op not in ("leaf", "constant", "neg", "reinterpret"))
+                len(phase.agents) / 2 * (node.op not in ("leaf", "constant", "parameter", "neg", "reinterpret"))
             )
 
     chains, rounds, ticks = 12, 50, 20_000

@@ -22,6 +22,7 @@ class Tile(NamedTuple):
 ONE_AT_A_TIME = Tile(agents=1, sums=4, inputs=2**20)
 _MOST_UNITS = 8
 """Enough separate sums to hide a multiply-add's latency."""
+_ACTIVATED_TOGETHER = 4
 
 
 def dense_layer(
@@ -63,16 +64,17 @@ def dense_layer(
                 weight = gene(unit * layer.inputs + i, layer.weights + n * layer.inputs)
                 return weight.apply("fma", arrays[0].of(agent)(i, 0), sums[agent, n].load())
 
-            statements: list[Statement] = [
+            def finished(total: Node) -> Node:
+                return layer.body.applied(carried=[total])[0] if closes else total
+
+            # A few at a time, since the sums leave the activation few registers.
+            keys = list(sums)
+            ends = [keys[n : n + _ACTIVATED_TOGETHER] for n in range(0, len(keys), _ACTIVATED_TOGETHER)]
+            return [
                 Stores({place: start(*key) for key, place in sums.items()}),
                 Loop(i, low, low + inputs, [Stores({place: added(*key) for key, place in sums.items()})]),
-                Stores({places[key]: place.load() for key, place in sums.items()}),
+                *(Stores({places[key]: finished(sums[key].load()) for key in some}) for some in ends),
             ]
-            if closes:
-                own = [result.of(agent).place(i) for agent in group]
-                activated = {place: layer.body.applied(carried=[place.load()])[0] for place in own}
-                statements.append(Loop(i, unit, unit + units, [Stores(activated)]))
-            return statements
 
         def over(low: Node, inputs: int, opens: bool = False, closes: bool = False) -> list[Statement]:
             return in_blocks(
