@@ -3,73 +3,28 @@
 import cmath
 import ctypes
 import math
-from itertools import pairwise, permutations
-from pathlib import Path
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-import volery
-from tests.deploy.firmware.tools import library, needs, stand_in_headers
-from tests.tasks.follow.firmware.drones import DT, Drone
+from tests.deploy.firmware.tools import needs
+from tests.tasks.follow.firmware.crazyflies import Room, build
+from tests.tasks.follow.firmware.drones import DT
 
 pytestmark = needs("cc")
 GROUNDED, CLIMBING, FLYING, LANDING, ARMING = range(5)
-HEADERS = "FreeRTOS queue task app commander controller crtp estimator log param pm radiolink supervisor"
 
 
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("crazyflie")
-    volery.export("builtin:follow", folder / "app", target="crazyflie")
-    source = folder / "app/src"
-    built = [source / name.replace(".o", ".c") for name in (source / "Kbuild").read_text().split()[2:]]
-    built[built.index(source / "volery_app.c")] = Path(__file__).parent / "stand_ins/crazyflie.c"
-    return library(
-        folder, built, [source, stand_in_headers(folder, [f"{name}.h" for name in HEADERS.split()])]
-    )
+    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow")
 
 
-class Crazyflie(Drone):
-    def variable(self, name, logged=False):
-        self.code.address_of.restype = ctypes.c_void_p
-        kind = ctypes.c_uint8 if name in ("rank", "fly", "phase", "hovering") else ctypes.c_float
-        return kind.from_address(self.code.address_of(logged, name.encode()))
-
-    def order(self, **params):
-        for name, value in params.items():
-            self.variable(name).value = value
-
-    def log(self, name):
-        return self.variable(name, logged=True).value
-
-    def tick(self):
-        motors, forward, left, height = self.floats("wanted", 4).tolist()
-        self.move(forward, left)
-        self.height = max(0, self.height + 0.2 * (height - self.height)) if motors else 0
-        v, a = self.velocity, self.acceleration / 9.81
-        yaw = math.degrees(math.remainder(self.heading, math.tau))
-        self.floats("sensed", 10)[:] = (
-            v.real,
-            v.imag,
-            a.real,
-            a.imag,
-            self.height,
-            0,
-            0,
-            yaw,
-            0,
-            math.degrees(self.turn_rate),
-        )
-        self.code.run_tick()
-
-
-class Chain(list):
+class Chain(Room):
     def __init__(self, firmware, brushless):
-        layout = [(0, 2.0, 0), (-1.2 + 0.3j, -1.0, 0.2), (-2.4, 3.0, -0.15)]
-        super().__init__(Crazyflie(firmware(), *place) for place in layout)
-        self.ranging, self.deaf = True, []
+        super().__init__(firmware, [(0, 2.0, 0), (-1.2 + 0.3j, -1.0, 0.2), (-2.4, 3.0, -0.15)])
         for rank, drone in enumerate(self):
             drone.order(rank=rank, fly=int(rank > 0), height=0.5 + 0.35 * rank)
             drone.flag("brushless").value = brushless
@@ -79,18 +34,7 @@ class Chain(list):
         return [drone.flag(name).value for drone in self]
 
     def orders_to_fly(self):
-        return [drone.variable("fly").value for drone in self]
-
-    def run(self, seconds):
-        for _ in range(round(seconds / DT)):
-            for drone in self:
-                drone.tick()
-            for (rank, sender), (_, drone) in permutations(enumerate(self), 2):
-                if drone not in self.deaf:
-                    drone.code.deliver(ctypes.byref(ctypes.c_char.in_dll(sender.code, "sent")))
-                if self.ranging:
-                    drone.code.volery_report_range(rank, drone.range_to(sender))
-        return [drone.log("phase") for drone in self]
+        return [drone.param("fly") for drone in self]
 
     def take_off(self):
         for leader, drone in pairwise(self):
@@ -139,7 +83,7 @@ def test_a_whole_flight(either):
     chain.run(DT)
     assert chain.flags("propellers") == chain.orders_to_fly() == [0] * 3
     assert chain.flags("priority") == chain.flags("arming_requests") == [1] * 3
-    assert chain[0].variable("vx").value == 0
+    assert chain[0].param("vx") == 0
 
     chain.run(5)
     for drone in chain:

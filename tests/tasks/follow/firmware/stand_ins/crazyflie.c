@@ -34,12 +34,13 @@ static logVarId_t logGetVarId(const char *group, const char *name) {
 }
 static float logGetFloat(logVarId_t id) { return sensed[id]; }
 
-typedef struct { const char *name; void *address; } variable;
-#define PARAM_GROUP_START(group) static const variable params[] = {
-#define LOG_GROUP_START(group) static const variable logs[] = {
-#define PARAM_ADD(type, name, address) {#name, address},
+enum { PARAM_UINT8, PARAM_FLOAT = 2, PARAM_PERSISTENT = 4, PARAM_RONLY = 8, LOG_UINT8 = 0, LOG_UINT16, LOG_FLOAT };
+typedef struct { const char *name; int type; const void *address; } variable;
+#define PARAM_GROUP_START(group) const variable params[] = {
+#define LOG_GROUP_START(group) const variable logs[] = {
+#define PARAM_ADD(type, name, address) {#name, type, address},
 #define LOG_ADD PARAM_ADD
-#define PARAM_GROUP_STOP(group) {NULL, NULL}};
+#define PARAM_GROUP_STOP(group) {0}};
 #define LOG_GROUP_STOP PARAM_GROUP_STOP
 
 int tumbled, battery_low, charger, connected = 1, controller = 1, estimator = 2;
@@ -125,8 +126,3 @@ void run_tick(void) {
   for (int n = 0; n < 5; n++) pass_10_ms();
 }
 void deliver(P2PPacket *packet) { receiver(packet); }
-void *address_of(bool logged_variable, const char *name) {
-  const variable *entry = logged_variable ? logs : params;
-  while (strcmp(entry->name, name)) entry++;
-  return entry->address;
-}
