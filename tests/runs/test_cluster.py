@@ -127,7 +127,10 @@ def test_a_fault_in_the_users_file_comes_back_with_its_line(cluster, tmp_path):
 def test_lost_and_unlike_workers_never_change_the_controller(cluster, monkeypatch, tmp_path):
     def evolve(name, address=cluster.address, **options):
         experiment = EXAMPLES / "formation.toml"
-        return volery.evolve(experiment, tmp_path / name, settings=SHORT, cluster=address, **QUIET, **options)
+        settings = SHORT | {"search.race": 0.5, "search.replay": 0.34}
+        return volery.evolve(
+            experiment, tmp_path / name, settings=settings, cluster=address, **QUIET, **options
+        )
 
     expected = controller(evolve("here", None))
     cluster.fill(2)

@@ -23,7 +23,7 @@ RIGHTLY_NEITHER = {
     "task.leave_out": "no wall of a preset's buildings is left out",
 }
 
-LEFT_OUT = ("name", "algorithm", "generations", "trials", "objectives")
+LEFT_OUT = ("name", "algorithm", "generations", "trials", "race", "replay", "objectives")
 """They pick the class, or belong to the evolve loop, which has its own tests."""
 
 SHORT = {

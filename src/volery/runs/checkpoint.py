@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from volery.runs.hard_scenarios import HardScenarios
 from volery.runs.plan import FORMAT, check_format
 from volery.search.base import Genomes, State
 from volery.support.errors import InputError
@@ -66,6 +67,7 @@ class Checkpoint:
     evaluations: Log = field(default_factory=Log)
     origin: dict[str, str] = field(default_factory=dict)
     """The experiment's text and a digest of each input, by name. A resume checks these, as the folder may be edited."""
+    hard_scenarios: HardScenarios = field(default_factory=HardScenarios)
 
     def save(self, path: Path) -> None:
         groups: dict[str, dict[str, Any]] = {
@@ -76,6 +78,7 @@ class Checkpoint:
             "history": self.history.columns(),
             "evaluations": self.evaluations.columns(),
             "origin": self.origin,
+            "hard_scenarios": vars(self.hard_scenarios) if len(self.hard_scenarios.keys) else {},
         }
         arrays: dict[str, Any] = {
             f"{group}/{name}": np.asarray(value)
@@ -113,6 +116,7 @@ class Checkpoint:
                     Log(group("history")),
                     Log(group("evaluations")),
                     {name: str(text) for name, text in group("origin").items()},
+                    HardScenarios(**group("hard_scenarios")),
                 )
             except InputError:
                 raise

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from numpy.typing import NDArray
 
 from volery.runs import reevaluation
 from volery.runs.checkpoint import Checkpoint, Shortlist
-from volery.runs.experiment import Experiment, Stage
+from volery.runs.experiment import Experiment, Stage, table_of
 from volery.runs.folder import RANKINGS, RunFolder
+from volery.runs.hard_scenarios import HardScenarios
 from volery.runs.layers import BUILTIN
 from volery.runs.metrics import chosen_metrics, metrics_of, scored
 from volery.runs.plan import Reevaluation
 from volery.runs.progress import Advance
+from volery.runs.racing import mean_fitness, raced
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
 from volery.search.base import GenerationScores, Genomes
@@ -26,7 +29,7 @@ from volery.support.errors import InputError
 _SECONDS_BETWEEN_CHECKPOINTS = 2.0
 _WORK_PER_CHECKPOINT = 50
 """The time between checkpoints is also at least this many times the time that the last took to write."""
-_GENERATION, _STAGE_START = range(2)
+_GENERATION, _STAGE_START, _REPLAY = range(3)
 
 
 def check_runnable(experiment: Experiment) -> None:
@@ -56,6 +59,11 @@ def check_runnable(experiment: Experiment) -> None:
 
 def optimiser_of(stage: Stage) -> Optimiser:
     return Optimiser(stage.search, stage.training.space())
+
+
+def _trains_alike(one: Stage, other: Stage) -> bool:
+    """Whether a scenario that is hard in one stage is as hard in the other."""
+    return table_of(one.training) == table_of(other.training) and one.objectives[0] == other.objectives[0]
 
 
 class Evolution:
@@ -110,6 +118,8 @@ class Evolution:
 
     def _begin(self, number: int, stage: Stage) -> None:
         previous = self._experiment.stages[number - 1] if number and stage.start is None else None
+        if not (previous and _trains_alike(previous, stage)):
+            self._now = replace(self._now, hard_scenarios=HardScenarios())
         if previous and previous.search.algorithm == stage.search.algorithm:
             self._now = replace(self._now, stage=number)
             return
@@ -121,15 +131,17 @@ class Evolution:
 
     def _generation(self, stage: Stage) -> None:
         now, task, search, objectives = self._now, stage.training, stage.search, stage.objectives
-        scenarios = Scenarios.draw(Purpose.EVOLUTION, self._seed, search.trials, label=str(now.generation))
+        metrics = {name: metrics_of(task)[name] for name in objectives}
+        asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
+        fly = partial(scored, self._simulator, task, names=asked, broken=np.nan)
+        rng = np.random.default_rng([self._seed, _REPLAY, now.generation])
+        scenarios = now.hard_scenarios.mixed_with_new(search, self._seed, now.generation, rng)
+        flown = np.zeros(0, bool)
 
         def score(genomes: Genomes) -> GenerationScores:
-            asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
-            values = scored(self._simulator, task, genomes, scenarios, asked, broken=np.nan)
-            metrics = metrics_of(task)
-            merit = np.stack([fitness(values[n].mean(axis=1), metrics[n]) for n in objectives], axis=1)
-            merit[np.isinf(merit).any(axis=1)] = -np.inf
-            return GenerationScores(merit, values)
+            nonlocal flown
+            values, flown = raced(fly, genomes, scenarios, metrics, search.race)
+            return GenerationScores(mean_fitness(values, metrics), values)
 
         rng = np.random.default_rng([self._seed, _GENERATION, now.generation])
         genomes, results, state = optimiser_of(stage).generation(now.state, score, rng)
@@ -139,7 +151,7 @@ class Evolution:
         best, where = scores[results[:, 0].argmax()], {"generation": now.generation + 1, "stage": now.stage}
         history = now.history.plus(
             **where,
-            episodes=now.history.last("episodes") + len(genomes) * len(scenarios),
+            episodes=now.history.last("episodes") + int(flown.sum()),
             seconds=round(time.monotonic() - self._clock_zero, 3),
             best=best,
             mean=sound.mean(),
@@ -153,8 +165,10 @@ class Evolution:
             shortlists = shortlists | {
                 stage.name: reevaluation.best_distinct([*earlier, Shortlist(genomes, results[:, 0])], length)
             }
+        merit = fitness(results.metrics[objectives[0]], metrics[objectives[0]])
+        hard = now.hard_scenarios.after(search, scenarios, merit, flown)
         self._now = Checkpoint(
-            now.generation + 1, now.stage, state, shortlists, history, evaluations, now.origin
+            now.generation + 1, now.stage, state, shortlists, history, evaluations, now.origin, hard
         )
         self._advance(now.generation + 1, f"{stage.name}: best {objectives[0]} {best:.4g}")
 

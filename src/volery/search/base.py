@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from volery.support.settings import Settings
 
@@ -21,7 +21,10 @@ class GenerationScores(np.ndarray[Any, np.dtype[np.float64]]):
     """How a generation did. The array is the fitness, (genomes, objectives): higher is better, `-inf` a failure."""
 
     metrics: Mapping[str, NDArray[np.float64]]
-    """Each objective and each of `Search.extra_metrics`, with its own sign and unit: (genomes, trials)."""
+    """Each objective and each of `Search.extra_metrics`, with its own sign and unit: (genomes, trials).
+
+    Where `Search.race` stopped a genome, an objective has the finishers' mean, and any other metric the genome's own.
+    """
 
     def __new__(cls, fitness: NDArray[np.float64], metrics: Mapping[str, NDArray[np.float64]]) -> Self:
         results = fitness.view(cls)
@@ -68,7 +71,11 @@ class Search(Settings, Generic[SpaceT]):
     generations: int = Field(default=100, ge=1)
     """Generations in all, shared among the stages in their proportions."""
     trials: int = Field(default=4, ge=1, le=1_000_000)
-    """New scenarios each generation. Every genome flies the same ones."""
+    """Scenarios each generation. Every genome flies the same ones."""
+    race: float = Field(default=0.0, ge=0, lt=1)
+    """The largest share of the genomes, the worst so far, that is stopped after a third of the trials."""
+    replay: float = Field(default=0.0, ge=0, lt=1)
+    """The share of the trials that fly earlier scenarios again: those in which the genomes differed most."""
     objectives: tuple[str, ...] = ()
     """The metrics to optimise, each in its own better direction. Empty means the task's first metric."""
 
@@ -76,6 +83,12 @@ class Search(Settings, Generic[SpaceT]):
     @classmethod
     def _one_needs_no_list(cls, given: Any) -> Any:
         return (given,) if isinstance(given, str) else given
+
+    @model_validator(mode="after")
+    def _has_trials_to_divide(self) -> Self:
+        if (self.race or self.replay) and self.trials < 2:
+            raise ValueError(f"{'race' if self.race else 'replay'} needs at least 2 trials")
+        return self
 
     @classmethod
     def __class_getitem__(cls, space: Any) -> Any:
