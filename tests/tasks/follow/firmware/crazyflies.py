@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from itertools import permutations
+from itertools import permutations, takewhile
 from pathlib import Path
 
 import volery
@@ -30,11 +30,10 @@ class Entry(ctypes.Structure):
 def contents(code, table):
     """The C type and the storage of each parameter or log variable."""
     types, variables = {}, {}
-    for entry in (Entry * 99).in_dll(code, table):
-        if not entry.name:
-            return types, variables
+    for entry in takewhile(lambda entry: entry.name, (Entry * 99).in_dll(code, table)):
         kind = types[entry.name.decode()] = list(TYPES)[entry.type % 4]
         variables[entry.name.decode()] = TYPES[kind].from_address(entry.address)
+    return types, variables
 
 
 class Crazyflie(Drone):
