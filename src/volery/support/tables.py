@@ -28,12 +28,20 @@ _SI_UNIT = re.compile(r"\s*[(\[](s|m|m/s|m/s\^?[2²]|rad|rad/s)[)\]]$")
 
 
 def read_series(
-    path: Path, required: Sequence[str], optional: Sequence[str] = (), may_be_empty: Sequence[str] = ()
+    path: Path,
+    required: Sequence[str],
+    optional: Sequence[str] = (),
+    may_be_empty: Sequence[str] = (),
+    other_clocks: Sequence[str] = (),
 ) -> dict[str, NDArray[np.float64]]:
-    """The column `t`, which must rise, and the named ones. An empty cell, where allowed, is NaN."""
-    lines = io.StringIO(read_text(path))
-    header_line, separator, header = _header(path, lines, ["t", *required])
-    columns = {name: header.index(name) for name in ("t", *required, *optional) if name in header}
+    """The column `t`, which must rise, and the named ones. An empty cell, where allowed, is NaN.
+
+    A file without `t` may have one of `other_clocks` instead. That comes first, under its own name, and is not checked.
+    """
+    lines, clocks = io.StringIO(read_text(path)), ["t", *other_clocks]
+    header_line, separator, header = _header(path, lines, clocks, required)
+    clock = next(name for name in clocks if name in header)
+    columns = {name: header.index(name) for name in (clock, *required, *optional) if name in header}
     for name in columns:
         if header.count(name) > 1:
             raise InputError(f"{path}, line {header_line}: the column {name!r} appears twice")
@@ -50,7 +58,7 @@ def read_series(
     for name, values in table.items():
         if name not in may_be_empty and np.isnan(values).any():
             raise InputError(f"{path}, line {line_numbers[np.isnan(values).argmax()]}: {name} is empty")
-    if (stalled := np.diff(table["t"]) <= 0).any():
+    if clock == "t" and (stalled := np.diff(table["t"]) <= 0).any():
         raise InputError(
             f"{path}, line {line_numbers[stalled.argmax() + 1]}: t should be later than in the row above"
         )
@@ -61,8 +69,11 @@ def _column_name(cell: str) -> str:
     return re.sub(r"[\s-]+", "_", _SI_UNIT.sub("", cell.strip().lstrip("#").strip().lower()))
 
 
-def _header(path: Path, lines: io.StringIO, needed: Sequence[str]) -> tuple[int, str, list[str]]:
-    """The first line that names every needed column, whatever separates them."""
+def _header(
+    path: Path, lines: io.StringIO, clocks: Sequence[str], required: Sequence[str]
+) -> tuple[int, str, list[str]]:
+    """The first line that names a clock and every required column, whatever separates them."""
+    needed = [clocks[0], *required]
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     closest: list[str] = []
@@ -75,10 +86,12 @@ def _header(path: Path, lines: io.StringIO, needed: Sequence[str]) -> tuple[int,
         names = list(map(_column_name, next(csv.reader([line], delimiter=separator, skipinitialspace=True))))
         if separator == " ":  # A unit or a comment's mark stands apart here, but is no column.
             names = list(filter(None, names))
-        if set(names) >= set(needed):
+        if set(names) >= set(required) and not set(names).isdisjoint(clocks):
             return number, _PADDING if separator == " " and "  " in line else separator, names
         closest = max(closest, names, key=lambda found: len(set(found) & set(needed)))
-    missing = [name for name in needed if name not in closest]
+    missing = [
+        name for name in (needed if set(closest).isdisjoint(clocks) else required) if name not in closest
+    ]
     unknown = [name for name in closest if name not in needed]
     hint = f" It has {', '.join(map(repr, unknown))}; names are exact, and units are SI." if unknown else ""
     raise InputError(f"{path}: the header has no column {', '.join(map(repr, missing))}.{hint}")
