@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,3 +9,6 @@ settings.load_profile("seeded")
 
 # Tests share their kernels, and keep out of the user's own cache.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parents[1] / ".pytest_cache" / "user")
+
+# As the command line does. Compiling makes millions of objects, and collecting them often took a third of the time.
+gc.set_threshold(100_000)
