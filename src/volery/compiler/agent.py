@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import SimpleNamespace
 from typing import Any, Literal
 
@@ -35,7 +35,7 @@ from volery.support.errors import InputError, suggestion
 
 Reduction = Literal["mean", "min", "max", "sum", "last"]
 _NEUTRAL = {"min": math.inf, "max": -math.inf}
-_ALSO_FIELD_NAMES = frozenset(("others", "table"))
+_ALSO_FIELD_NAMES = frozenset(("first", "mutual", "others", "table"))
 """Methods with such common names that a task's own field goes before them."""
 
 
@@ -138,6 +138,13 @@ class TracedAgent:
     def uniform(self, name: str, low: Any = 0.0, high: Any = 1.0, size: int = 1) -> ca.SX:
         """Uniform noise, fresh for each agent and tick. The same name gives the same values."""
         return low + (high - low) * self._noise("uniform", name, size)
+
+    def mutual(self, name: str, distribution: Literal["uniform", "normal"] = "normal") -> ca.SX:
+        """Noise with a value for each agent, fresh each tick. That agent has the same value for this one."""
+        if (agents := self._program.agents) > noise.MOST_PEERS:
+            raise InputError(f"noise for each pair serves up to {noise.MOST_PEERS} drones, not {agents:,}")
+        draw = self._tracing.draw(distribution, f"(mutual) {name}", 0)
+        return self._read(Noise(replace(draw, peer=peer), 0) for peer in range(agents))
 
     def delayed(self, name: str, value: Any, ticks: int) -> ca.SX:
         """What `value` was `ticks` ago, and zero until then."""

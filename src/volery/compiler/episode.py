@@ -261,7 +261,11 @@ class Episode:
         low, high = (
             self._of_scenario(self._graph.index(0), n).reinterpreted(Kind.BITS) for n in range(KEY_WORDS)
         )
-        words = noise.threefry((low, high), (ticks, self._agent.spread() + draw.stream))
+        agent = self._agent.spread()
+        if draw.peer is not None:
+            ticks += agent.apply("max", draw.peer) << noise.TICK_BITS
+            agent = agent.apply("min", draw.peer)
+        words = noise.threefry((low, high), (ticks, agent + draw.stream))
         return noise.normal_pair(words) if draw.distribution == "normal" else noise.uniform_pair(words)
 
     def _draws_ahead(self, tick: Node) -> bool:

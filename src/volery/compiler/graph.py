@@ -141,7 +141,22 @@ class Node:
             return self.graph.index(round(self.detail))
         if self.op == "count":
             return self.args[0].args[0] if self.args[0].op == "spread" else self.args[0]
+        if (index := self._same_in_all_lanes()) is not None:
+            return index
         return self.apply("add", MOST_ROWS).reinterpreted(Kind.BITS) & (MOST_ROWS - 1)
+
+    def _same_in_all_lanes(self) -> Node | None:
+        """A loop's counter, held within a table, as an index. A load is far quicker than a gather."""
+        if self.is_number:
+            return self.graph.index(math.floor(self.detail)) if abs(self.detail) < MOST_ROWS else None
+        if self.op == "count":
+            return self.args[0].args[0] if self.args[0].op == "spread" else None
+        if self.op not in ("floor", "min", "max"):
+            return None
+        first, *others = indices = [arg._same_in_all_lanes() for arg in self.args]
+        if first is None or None in indices:
+            return None
+        return first.apply(self.op, *filter(None, others)) if others else first
 
     def most(self) -> Node:
         """The greatest of the lanes' integers."""

@@ -13,6 +13,9 @@ from volery.support.limits import MAX_DRONES
 AGENT_BITS = (MAX_DRONES - 1).bit_length()
 SETUP_TICK = -1
 """The tick that counts for what is drawn before an episode's first."""
+TICK_BITS = 24
+MOST_PEERS = 2 ** (32 - TICK_BITS)
+"""Agents that can share noise in pairs: the higher one's number rides above the tick."""
 
 _ROTATIONS = ((13, 15, 26, 6), (17, 29, 16, 24))
 _KEY_PARITY = 0x1BD1_1BDA

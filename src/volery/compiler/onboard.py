@@ -118,6 +118,10 @@ class Board:
         """The rows of a matrix or a list of rows; with `length`, only the first so many."""
         return RowTable.of_values(self._calls, rows, length)
 
+    def numbers(self, count: int) -> RowTable:
+        """A table whose rows are 0, 1 and so on: for reading the same row of several tables."""
+        return RowTable(self._calls, lambda row: row, range(count), ca.SX(count))
+
     def told(self, name: str, default: ArrayLike) -> ca.SX:
         """Something known before take-off, for use in the first value of a memory."""
         values = np.atleast_1d(np.asarray(default, float))

@@ -79,6 +79,8 @@ class Draw:
 
     distribution: Literal["uniform", "normal"]
     stream: int
+    peer: int | None = None
+    """If there is one, that agent gets the same values from a draw whose peer is this agent."""
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,15 @@ import casadi as ca
 from volery.compiler.agent import TracedAgent
 from volery.compiler.program import ENDED
 from volery.compiler.row_table import RowTable
-from volery.simulation.relations import Ahead, Closest, Neighbour, OfEach, SquaredGap, SquaredPathDistance
+from volery.simulation.relations import (
+    Ahead,
+    Closest,
+    First,
+    Neighbour,
+    OfEach,
+    SquaredGap,
+    SquaredPathDistance,
+)
 from volery.support.errors import InputError, suggestion
 
 
@@ -28,6 +36,11 @@ class Agent(TracedAgent):
     def ahead(self) -> NeighbourView:
         """The agent before this one. The first agent hears itself."""
         return NeighbourView(lambda name: self._field(name, Ahead))
+
+    @property
+    def first(self) -> NeighbourView:
+        """The agent whose number is 0."""
+        return NeighbourView(lambda name: self._field(name, First))
 
     def nearest(self, count: int, by: str = "position", *, role: str | None = None) -> list[NeighbourView]:
         """The closest other agents, nearest first. Distances within 0.01% may come in either order."""

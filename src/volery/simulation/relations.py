@@ -1,4 +1,4 @@
-"""What an agent reads of others: the one ahead, its nearest, its gap, a path, or any by its number."""
+"""What an agent reads of others: the first, the one ahead, its nearest, its gap, a path, or any by its number."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -36,6 +36,15 @@ class Ahead(_OneCell):
     def found(cls, relations: Sequence[Self], scope: Scope) -> Found:
         ahead = (scope.agent - 1).apply("max", 0)
         return Found({relation: scope.state.address(ahead, relation.cell).load() for relation in relations})
+
+
+class First(_OneCell):
+    """A cell of the first agent."""
+
+    @classmethod
+    def found(cls, relations: Sequence[Self], scope: Scope) -> Found:
+        first = scope.state.graph.index(0)
+        return Found({relation: scope.state.address(first, relation.cell).load() for relation in relations})
 
 
 class OfEach(_OneCell):
