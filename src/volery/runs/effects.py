@@ -30,10 +30,12 @@ def uses_in(experiment: Experiment, metrics: Sequence[str] = ()) -> list[Use]:
     uses = []
     for number, stage in enumerate(experiment.stages, 1):
         own, wanted = f"stages.{number}", (*stage.objectives, *metrics)
-        uses += [
-            Use(stage.training, given("task", f"{own}.task", f"{own}.training"), wanted),
-            Use(stage.search, given("search", f"{own}.search"), space=stage.training.space),
+        trained = ("task", f"{own}.task", f"{own}.training")
+        variants = [
+            Use(x, given(*trained, f"{own}.variants.{n}"), wanted) for n, x in enumerate(stage.variants, 1)
         ]
+        uses += variants or [Use(stage.training, given(*trained), wanted)]
+        uses.append(Use(stage.search, given("search", f"{own}.search"), space=stage.training.space))
         for ranking in stage.rankings:
             table = f"rankings.{experiment.plan.rankings.index(ranking.plan) + 1}.task"
             uses.append(Use(ranking.task, given("task", f"{own}.task", table), wanted))

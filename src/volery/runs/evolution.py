@@ -20,8 +20,10 @@ from volery.runs.progress import Advance
 from volery.runs.racing import mean_fitness, raced
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
-from volery.search.base import GenerationScores, Genomes
+from volery.runs.variants import Dealt
+from volery.search.base import GenerationScores, Genomes, Space
 from volery.search.optimiser import Optimiser
+from volery.search.vectors import VectorSpace
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.task import Task
 from volery.support.errors import InputError
@@ -44,10 +46,15 @@ def check_runnable(experiment: Experiment) -> None:
             raise InputError(
                 f"search.objectives: {search.algorithm!r} takes one objective; 'round-robin' takes several"
             )
-        if not stage.training.controller == stage.task.controller == experiment.stages[0].task.controller:
-            raise InputError(f"stage {stage.name!r}: task.controller should be the same in every stage")
-        chosen_metrics(stage.training, stage.objectives, "search.objectives")
-        chosen_metrics(stage.training, search.extra_metrics(), "search")
+        for task in (stage.training, *stage.variants):
+            if not task.controller == stage.task.controller == experiment.stages[0].task.controller:
+                raise InputError(f"stage {stage.name!r}: task.controller should be the same in every stage")
+            chosen_metrics(task, stage.objectives, "search.objectives")
+            chosen_metrics(task, search.extra_metrics(), "search")
+            if task is not stage.training and _gene_names(task.space()) != _gene_names(space):
+                raise InputError(
+                    f"stage {stage.name!r}: every variant should have the same genes, in one order"
+                )
         for ranking in stage.rankings:
             ranking.task.space()
             chosen_metrics(ranking.task, stage.objectives, f"ranking {ranking.plan.name!r}")
@@ -57,13 +64,20 @@ def check_runnable(experiment: Experiment) -> None:
     experiment.stages[-1].task.space()
 
 
+def _gene_names(space: Space) -> Any:
+    if not isinstance(space, VectorSpace):
+        return type(space)
+    return [(name, genes.shape) for name, genes in space.named(np.zeros(space.size)).items()]
+
+
 def optimiser_of(stage: Stage) -> Optimiser:
     return Optimiser(stage.search, stage.training.space())
 
 
 def _trains_alike(one: Stage, other: Stage) -> bool:
     """Whether a scenario that is hard in one stage is as hard in the other."""
-    return table_of(one.training) == table_of(other.training) and one.objectives[0] == other.objectives[0]
+    ours, theirs = ([table_of(task) for task in (x.training, *x.variants)] for x in (one, other))
+    return ours == theirs and one.objectives[0] == other.objectives[0]
 
 
 class Evolution:
@@ -133,7 +147,7 @@ class Evolution:
         now, task, search, objectives = self._now, stage.training, stage.search, stage.objectives
         metrics = {name: metrics_of(task)[name] for name in objectives}
         asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
-        fly = partial(scored, self._simulator, task, names=asked, broken=np.nan)
+        fly = partial(scored, self._simulator_of(stage, task), task, names=asked, broken=np.nan)
         rng = np.random.default_rng([self._seed, _REPLAY, now.generation])
         scenarios = now.hard_scenarios.mixed_with_new(search, self._seed, now.generation, rng)
         flown = np.zeros(0, bool)
@@ -172,6 +186,13 @@ class Evolution:
         )
         self._advance(now.generation + 1, f"{stage.name}: best {objectives[0]} {best:.4g}")
 
+    def _simulator_of(self, stage: Stage, task: Task) -> Simulator:
+        return (
+            Dealt(self._simulator, stage.variants)
+            if stage.variants and task is stage.training
+            else self._simulator
+        )
+
     def _best(self, stage: Stage, count: int) -> Genomes:
         return optimiser_of(stage).best(self._now.state, count)
 
@@ -185,7 +206,9 @@ class Evolution:
             genomes = self._best(stage, plan.candidates)
             candidates = reevaluation.Candidates(genomes, np.repeat(stage.name, len(genomes)))
         scenarios = Scenarios.draw(Purpose.SELECTION, self._seed, plan.trials, label=name)
-        order, table = reevaluation.ranked(candidates, task, stage.objectives, scenarios, self._simulator)
+        order, table = reevaluation.ranked(
+            candidates, task, stage.objectives, scenarios, self._simulator_of(stage, task)
+        )
         self._folder.write(RANKINGS / f"{name}.csv", table)
         return order
 

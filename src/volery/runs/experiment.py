@@ -48,6 +48,8 @@ class Stage:
     """What the search flies."""
     search: Search[Any]
     rankings: tuple[StageRanking, ...]
+    variants: tuple[Task, ...] = ()
+    """If there are any, they are flown in place of `training`."""
 
     @property
     def objectives(self) -> tuple[str, ...]:
@@ -97,20 +99,33 @@ class Experiment:
 
     def tasks(self) -> list[Task]:
         """Every task that a run flies."""
-        return [task for s in self.stages for task in (s.task, s.training, *(r.task for r in s.rankings))]
+        return [
+            task
+            for s in self.stages
+            for task in (s.task, s.training, *s.variants, *(r.task for r in s.rankings))
+        ]
 
     def tables(self, move: Callable[[Path], Path] = lambda file: file) -> Table:
         """Every setting but the inferred, with each file that it names where `move` puts it."""
         tables, whole = layers.without(table_of(self.plan), self.inferred), table_of(self.plan)
+
+        def moved(changes: Table, section: str) -> Table:
+            files = layers.files_named(section, changes, layers.class_of(section, whole[section] | changes))
+            return layers.with_files(section, changes, {name: move(file) for name, file in files.items()})
+
         for part in (tables, *tables["stages"], *tables["rankings"]):
-            for key, section in ((key, section) for key, section in _CHANGES.items() if key in part):
-                files = layers.files_named(
-                    section, part[key], layers.class_of(section, whole[section] | part[key])
-                )
-                part[key] = layers.with_files(
-                    section, part[key], {name: move(file) for name, file in files.items()}
-                )
+            part |= _each_change(part, moved)
         return tables
+
+
+def _each_change(part: Table, change: Callable[[Table, str], Table]) -> Table:
+    """A stage or a ranking, with `change(table, its section)` in place of each of its tables of changes."""
+    variants = {"variants": [change(x, "task") for x in part["variants"]]} if "variants" in part else {}
+    return (
+        part
+        | {key: change(part[key], section) for key, section in _CHANGES.items() if key in part}
+        | variants
+    )
 
 
 def table_of(settings: Settings) -> Table:
@@ -162,13 +177,13 @@ def _read(path: Path, own: Table) -> Table:
 
 def _task_parts(tables: Table) -> dict[str, Table]:
     """The table `task`, and each stage's and ranking's changes to it, by their dotted keys."""
-    return {"task": tables["task"]} | {
-        f"{group}.{number}.{key}": entry[key]
-        for group in ("stages", "rankings")
-        for number, entry in enumerate(tables.get(group, ()), 1)
-        for key in ("task", "training")
-        if key in entry
-    }
+    parts = {"task": tables["task"]}
+    for group in ("stages", "rankings"):
+        for number, entry in enumerate(tables.get(group, ()), 1):
+            own = {key: entry[key] for key in ("task", "training") if key in entry}
+            own |= {f"variants.{n}": variant for n, variant in enumerate(entry.get("variants", ()), 1)}
+            parts |= {f"{group}.{number}.{key}": part for key, part in own.items()}
+    return parts
 
 
 def upgraded(tables: Table, task: type[Task]) -> Table:
@@ -233,12 +248,7 @@ def changed(base: Table, over: Table, folder: Path) -> Table:
     plan = validated(Plan, tables)
     for key in over.keys() & {"stages", "rankings"}:
         tables[key] = [
-            part
-            | {
-                k: layers.anchored(s, part[k], folder, getattr(plan, s))
-                for k, s in _CHANGES.items()
-                if k in part
-            }
+            _each_change(part, lambda changes, s: layers.anchored(s, changes, folder, getattr(plan, s)))
             for part in over[key]
         ]
     return tables
@@ -253,7 +263,7 @@ def _yielding(stage: Table, section: str, new: Table, schema: type[Settings]) ->
         brought = {name for key in schema.bundles.keys() & kept.keys() for name in _brought(schema, key)}
         return kept | {name: value for name, value in new.items() if name in brought}
 
-    return stage | {key: yielded(changes) for key, changes in stage.items() if _CHANGES.get(key) == section}
+    return _each_change(stage, lambda changes, own: yielded(changes) if own == section else changes)
 
 
 def _brought(schema: type[Settings], setting: str) -> set[str]:
@@ -277,13 +287,11 @@ def _stage(plan: Plan, stage: StagePlan, generations: range) -> Stage:
             )
         tables = {s: layers.overlaid(s, getattr(plan, s), getattr(stage, s)) for s in _SECTIONS}
         task, search = (section_of(section, tables[section]) for section in _SECTIONS)
-        training = (
-            section_of("task", layers.overlaid("task", tables["task"], stage.training))
-            if stage.training
-            else task
-        )
+        trained = layers.overlaid("task", tables["task"], stage.training)
+        training = section_of("task", trained) if stage.training else task
+        variants = tuple(section_of("task", layers.overlaid("task", trained, x)) for x in stage.variants)
         rankings = tuple(ranking(entry) for entry in plan.rankings if entry.after == stage.name)
-    return Stage(stage.name, generations, stage.start, task, training, search, rankings)
+    return Stage(stage.name, generations, stage.start, task, training, search, rankings, variants)
 
 
 def _check_names(plan: Plan, stages: tuple[StagePlan, ...]) -> None:

@@ -24,8 +24,14 @@ def experiment_text(experiment: Experiment, tables: Table) -> str:
             lines += [
                 "",
                 f"[[{name}]]",
-                *(_assignment(key, value) for key, value in entry.items() if value != {}),
+                *(
+                    _assignment(key, value)
+                    for key, value in entry.items()
+                    if value != {} and key != "variants"
+                ),
             ]
+            if variants := entry.get("variants"):
+                lines += ["variants = [", *(f"    {inline(variant)}," for variant in variants), "]"]
     return "\n".join(lines) + "\n"
 
 

@@ -32,6 +32,8 @@ class StagePlan(Settings):
     """Changes to [task]."""
     training: dict[str, Any] = Field(default_factory=dict)
     """More changes to [task], for evolving and picking the champion only: it is saved and scored without them."""
+    variants: tuple[dict[str, Any], ...] = Field(default=(), max_length=100)
+    """More changes still, each of which makes a variant of the training task. Trials are dealt out to them in turn."""
     search: dict[str, Any] = Field(default_factory=dict)
     """Changes to [search]."""
 
