@@ -92,7 +92,9 @@ def limit(cores):
     for phase in hoisted(pruned(program, outputs)).tick:
         for node in reachable(phase.results.values()):
             counts[node.op] += (
-                len(phase.agents) / 2 * (node.op not in ("leaf", "constant", "parameter", "neg", "reinterpret"))
+                len(phase.agents)
+                / 2
+                * (node.op not in ("leaf", "constant", "parameter", "neg", "reinterpret"))
             )
 
     chains, rounds, ticks = 12, 50, 20_000

@@ -24,7 +24,7 @@ def export(
 ) -> list[Path]:
     """Write a controller as firmware sources into the new or empty folder `out`. Returns the files.
 
-    `target` is "c" for any task in equations, and "crazyflie" or "paparazzi" for a follower.
+    `target` is "c" for any task in equations, and "swarm", "crazyflie" or "paparazzi" for a follower.
     `role` says whose controller to write, where a task has several.
     """
     folder = Path(out)

@@ -10,7 +10,7 @@ from volery.cli import options
 def export(
     controller: options.Controller,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    target: Annotated[str, typer.Option(metavar="NAME", help="c, crazyflie or paparazzi.")] = "c",
+    target: Annotated[str, typer.Option(metavar="NAME", help="c, swarm, crazyflie or paparazzi.")] = "c",
     role: Annotated[
         str | None, typer.Option(metavar="NAME", help="Whose controller, where a task has several.")
     ] = None,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import casadi as ca
 
 from volery.compiler.onboard import Board
+from volery.compiler.symbols import column
 
 _ABSURD = 1e10
 """An estimate whose squares and variances add up to more than this, or to NaN, has broken down."""
@@ -14,6 +15,10 @@ _ABSURD = 1e10
 class Gaussian(NamedTuple):
     mean: ca.SX
     covariance: ca.SX
+
+    @classmethod
+    def unpacked(cls, mean: ca.SX, triangle: ca.SX) -> "Gaussian":
+        return cls(mean, ca.triu2symm(ca.SX(ca.Sparsity.upper(mean.numel()), triangle)))
 
     def predicted(
         self,
@@ -50,21 +55,25 @@ class Gaussian(NamedTuple):
     def or_else(self, restart: "Gaussian") -> "Gaussian":
         """This estimate, or `restart` if it has broken down."""
         broken = ca.logic_not(ca.sumsqr(self.mean) + ca.norm_1(ca.diag(self.covariance)) < _ABSURD)
+        return restart.where(broken, self)
+
+    def where(self, condition: ca.SX, otherwise: "Gaussian") -> "Gaussian":
         # CasADi turns a choice of exactly zero inside out, and the engine could then not skip it.
         return Gaussian(
-            *(ca.if_else(broken, new + 1e-12, old) for new, old in zip(restart, self, strict=True))
+            *(ca.if_else(condition, new + 1e-12, old) for new, old in zip(self, otherwise, strict=True))
         )
 
-    def recalled(self, board: Board) -> "Gaussian":
+    def recalled(self, board: Board, name: str = "") -> "Gaussian":
         """The estimate that the last step kept, or this one in the first step."""
-        mean, triangle = board.recall("estimate", self.mean), board.recall("covariance", self._triangle())
-        return Gaussian(mean, ca.triu2symm(ca.SX(ca.Sparsity.upper(mean.numel()), triangle)))
+        mean = board.recall(f"{name}estimate", self.mean)
+        triangle = board.recall(f"{name}covariance", self.triangle())
+        return Gaussian.unpacked(mean, triangle)
 
-    def keep(self, board: Board) -> None:
-        board.keep("estimate", self.mean)
-        board.keep("covariance", self._triangle())
+    def keep(self, board: Board, name: str = "") -> None:
+        board.keep(f"{name}estimate", self.mean)
+        board.keep(f"{name}covariance", self.triangle())
 
-    def _triangle(self) -> list[ca.SX]:
+    def triangle(self) -> list[ca.SX]:
         return list(ca.triu(ca.densify(ca.SX(self.covariance))).nonzeros())
 
 
@@ -76,5 +85,10 @@ def linearised(function: Callable[..., ca.SX], *at: ca.SX) -> list[ca.SX]:
     """The value of `function(*at)`, then its Jacobian for each argument."""
     symbols = [ca.SX.sym("x", point.numel()) for point in at]
     value = function(*symbols)
+    # What does not depend on the symbols is set aside, since CasADi would differentiate a table that it came from.
+    own = {x.element_hash() for symbol in symbols for x in symbol.elements()}
+    others = column([x for x in ca.symvar(value) if x.element_hash() not in own])
+    value, stand_ins, set_aside = ca.extract_parametric(value, others, {"extract_trivial": True})
     parts = [value, *(ca.jacobian(value, symbol) for symbol in symbols)]
-    return list(ca.substitute(parts, symbols, [ca.densify(ca.SX(point)) for point in at]))
+    points = [ca.densify(ca.SX(point)) for point in at]
+    return list(ca.substitute(parts, [*symbols, *stand_ins], [*points, *set_aside]))

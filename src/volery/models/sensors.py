@@ -27,12 +27,16 @@ class MotionSensors(Settings):
         me.acceleration_bias = self.acceleration_bias * me.normal("acceleration_bias", 2)
         me.yaw_rate_bias = self.yaw_rate_bias * me.normal("yaw_rate_bias")
 
+    def estimated_velocity(self, me: Agent) -> ca.SX:
+        """In the world's frame, before the reading's own noise."""
+        return me.velocity
+
     def measure(self, me: Agent) -> ca.SX:
         """A packed `Motion`, from the agent's `velocity`, `acceleration`, `heading` and `yaw_rate`."""
         to_body = rotation(me.heading).T
         noise = Motion.unpacked(me.normal("motion", 5))
         return ca.vertcat(
-            to_body @ me.velocity + self.velocity_noise * noise.velocity,
+            to_body @ self.estimated_velocity(me) + self.velocity_noise * noise.velocity,
             ca.mac(to_body, me.acceleration, me.acceleration_bias)
             + self.acceleration_noise * noise.acceleration,
             me.yaw_rate + me.yaw_rate_bias + self.yaw_rate_noise * noise.yaw_rate,

@@ -1,7 +1,7 @@
 """Drones in level flight under an inner loop that tracks a velocity command."""
 
 from collections.abc import Collection
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import casadi as ca
 import numpy as np
@@ -101,8 +101,12 @@ class Vehicle(Settings):
 
     def setpoint(self, me: Agent) -> ca.SX:
         """What a rigid body's autopilot is given for the coming tick: a velocity in the world, and a yaw rate."""
-        climb = _HEIGHT_GAIN * (FLIGHT_HEIGHT - Body.unpacked(me.body).position[2])
+        climb = _HEIGHT_GAIN * (self.flight_height(me) - Body.unpacked(me.body).position[2])
         return ca.vertcat(self._wanted(me) + me.trim, climb, self._wanted_yaw_rate(me))
+
+    def flight_height(self, me: Agent) -> Any:
+        """The height that a rigid body holds, m."""
+        return FLIGHT_HEIGHT
 
     def _wanted_yaw_rate(self, me: Agent) -> ca.SX:
         """A rigid body's `yaw_rate` is the one that it flew, until the task sets another."""

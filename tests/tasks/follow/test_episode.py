@@ -35,7 +35,7 @@ def test_positions_and_every_metric_agree(changes):
     outcomes = set()
     for n, (rate, gain) in enumerate([(20, 1.0), (10, -0.5), (5, 2.0), (1, 1.0)]):
         genome = gentle_genome(task.space(), rate, gain)
-        course, turns, _ = scenery["plan"][n, 0]
+        course, turns, *_ = scenery["plan"][n, 0]
         track, expected = reference.episode(
             task.space().named(genome.astype(float)),
             scenarios.keys[n], scenery["place"][n], course, turns, task.ticks, task.spin, task.start_heading,

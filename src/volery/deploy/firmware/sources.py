@@ -6,6 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from numpy.typing import NDArray
 
 from volery.compiler.onboard import Onboard
 from volery.deploy.firmware.functions import c_functions
@@ -24,13 +25,15 @@ Folders = Mapping[Path, str]
 
 @dataclass(frozen=True)
 class Firmware:
-    """What a task's "firmware" adapter makes of the task, a role's equations and the name of a target."""
+    """What a task's "firmware" adapter makes of the task, a role's equations and genes, and the name of a target."""
 
     onboard: Onboard
     interface: Interface
     folders: Folders
     facts: Mapping[str, Any] = field(default_factory=dict)
     """Values for the task's own templates."""
+    prefix: str = "volery"
+    """Of the equations' two files, and of the names in them."""
 
 
 def target_folders(target: str, apps: Mapping[str, Folders]) -> Folders:
@@ -41,7 +44,7 @@ def target_folders(target: str, apps: Mapping[str, Folders]) -> Folders:
     return targets[target]
 
 
-def equations_firmware(_task: SwarmTask, onboard: Onboard, target: str) -> Firmware:
+def equations_firmware(_task: SwarmTask, onboard: Onboard, _genes: NDArray[Any], target: str) -> Firmware:
     return Firmware(onboard, named_interface(onboard), target_folders(target, {}))
 
 
@@ -52,9 +55,10 @@ def firmware_sources(
     if (adapter := task.adapter("firmware")) is None:
         raise InputError("is a program, and only a controller made of equations exports as C")
     onboard, genes = task.traced.team.exported(candidate.genome, role)
-    firmware: Firmware = adapter(task, onboard, target)
+    firmware: Firmware = adapter(task, onboard, genes, target)
     facts = {
         "about": about,
+        "prefix": firmware.prefix,
         "dt": firmware.onboard.dt,
         "interface": firmware.interface,
         "functions": c_functions(firmware.onboard, genes, firmware.interface),
@@ -71,5 +75,7 @@ def firmware_sources(
         )
         environment.filters["comment"] = comment
         for name in environment.list_templates(["jinja"]):
-            sources[PurePosixPath(place, name).with_suffix("")] = environment.get_template(name).render(facts)
+            path = PurePosixPath(place, name).with_suffix("")
+            path = path.with_stem(firmware.prefix) if folder == C_TEMPLATES else path
+            sources[path] = environment.get_template(name).render(facts)
     return sources

@@ -31,13 +31,17 @@ def _plausible(motion: ca.SX) -> ca.SX:
     return ca.sumsqr(motion * (1 / _LARGEST_MOTION)) < 1
 
 
+def is_range(value: ca.SX) -> ca.SX:
+    return ca.logic_and(value > 0, value < _LONGEST_RANGE)
+
+
 def screened(board: Board, inputs: Any) -> tuple[Readings, Silences]:
     """The inputs, with whatever is missing, not finite or absurd flagged and set to zero."""
     own = ca.vertcat(inputs.own_velocity, inputs.own_acceleration, inputs.own_yaw_rate)
     leader = ca.vertcat(inputs.leader_velocity, inputs.leader_acceleration, inputs.leader_yaw_rate)
     has_own = _plausible(own)
     has_leader = ca.logic_and(inputs.received, _plausible(leader))
-    has_range = ca.logic_and(inputs.received, ca.logic_and(inputs.range > 0, inputs.range < _LONGEST_RANGE))
+    has_range = ca.logic_and(inputs.received, is_range(inputs.range))
     heading = getattr(inputs, "heading_difference", None)
     if heading is not None:
         has_leader = ca.logic_and(has_leader, ca.fabs(heading) < _LARGEST_HEADING)
@@ -60,17 +64,36 @@ def screened(board: Board, inputs: Any) -> tuple[Readings, Silences]:
     return readings, silences
 
 
-class Follower(Settings):
+def estimate_outputs(position: ca.SX, heading: ca.SX, hovering: ca.SX, covariance: ca.SX) -> dict[str, ca.SX]:
+    """What every follower reports beside its command."""
+    return {
+        "leader_position": position,
+        "leader_heading": wrapped(heading),
+        "hovering": hovering,
+        "position_covariance": ca.vertcat(covariance[0, 0], covariance[0, 1], covariance[1, 1]),
+    }
+
+
+class Guards(Settings):
+    """The limits of every kind of follower."""
+
     kind: str
     """Which steering law."""
-    filter: PolarFilter | ThesisFilter = Field(default=PolarFilter(), discriminator="kind")
-    """How the follower estimates where its leader is."""
     max_speed: float | None = Field(default=None, gt=0)
     """The limit on the command along each body axis, m/s. If left out it is taken from the task, and then kept."""
     message_timeout: float = Field(default=1.0, gt=0)
     """Hover after this long without a message, or without its own sensors, s."""
     range_timeout: float = Field(default=10.0, gt=0)
     """Hover after this long without a range, s."""
+    hover_timeout: float = Field(default=15.0, gt=0)
+    """In a swarm, land after hovering this long, or after this long without word of the leader, s."""
+
+
+class Follower(Guards):
+    """It hears one drone: the one ahead."""
+
+    filter: PolarFilter | ThesisFilter = Field(default=PolarFilter(), discriminator="kind")
+    """How the follower estimates where its leader is."""
 
     @abstractmethod
     def steer(self, board: Board, belief: Belief, readings: Readings) -> ca.SX:
@@ -87,11 +110,9 @@ class Follower(Settings):
             silences.range < self.range_timeout - margin,
         )
         flying = ca.logic_and(in_touch, ca.sumsqr(wanted) < ca.inf)
-        covariance = belief.position_covariance
         return {
             "command": ca.if_else(flying, clip(wanted, self.max_speed), 0),
-            "leader_position": belief.position,
-            "leader_heading": wrapped(belief.heading),
-            "hovering": ca.logic_not(flying),
-            "position_covariance": ca.vertcat(covariance[0, 0], covariance[0, 1], covariance[1, 1]),
+            **estimate_outputs(
+                belief.position, belief.heading, ca.logic_not(flying), belief.position_covariance
+            ),
         }

@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from volery.compiler.noise import host_uniform
-from volery.models.planar import unit
+from volery.models.planar import direction, unit
 from volery.simulation.agent import Agent
 from volery.simulation.scenarios import Scenarios
 from volery.support.errors import suggestion
 from volery.support.settings import Settings
 from volery.tasks.follow.waypoints import Waypoints
 
-Style = Literal["random", "straight", "stops"]
+Style = Literal["random", "straight", "stops", "hover", "room"]
 _PULL_TO_PATH = 1.0
 """How hard a leader steers back to a path from a file, 1/s."""
+_HOVER_TIME = 300.0
+_SHORT_OF_GOAL = 0.3
+"""In a room, the leader turns to the next point this far from the last, m."""
 
 
 def _is_file(leader: Any) -> bool:
@@ -32,8 +35,8 @@ class LeaderPath(Settings):
     """The thesis gives no figures for the leader, so all are ours. A pair is the least and the most."""
 
     leader: Annotated[Style | tuple[Style, ...] | Path, Field(union_mode="left_to_right")] = "random"
-    """random, straight or stops; a list of those, dealt out to the trials in turn; or a CSV file of t,x,y.
-    A file sets the duration too, unless you do."""
+    """random, straight, stops, hover or room; a list of those, dealt out to the trials in turn; or a CSV file of
+    t,x,y. A file sets the duration too, and so does hover, to 300 s, unless you do."""
     first_speed: tuple[float, float] = (0.25, 0.45)
     """The leader's least and greatest first speed, m/s (ours)."""
     leader_speed: tuple[float, float] = (0.2, 0.45)
@@ -48,6 +51,10 @@ class LeaderPath(Settings):
     """The least and greatest time between its stops, s (ours)."""
     stop_time: tuple[float, float] = (5.0, 15.0)
     """The least and greatest length of a stop, s (ours)."""
+    room_reach: float = Field(default=3.0, gt=_SHORT_OF_GOAL)
+    """In a room, how far east and north of its start the leader's points lie at most, either way, m (ours)."""
+    room_speed: float = Field(default=0.4, gt=0)
+    """Its speed there, m/s (ours)."""
 
     @field_validator("leader", mode="before")
     @classmethod
@@ -73,7 +80,7 @@ class LeaderPath(Settings):
         implied = super().implied_by(given)
         if _is_file(leader := given.get("leader")) and (end := Waypoints.read(Path(str(leader))).times[-1]):
             implied["duration"] = float(end)
-        return implied
+        return implied | ({"duration": _HOVER_TIME} if leader == "hover" else {})
 
     @cached_property
     def _waypoints(self) -> Waypoints | None:
@@ -85,7 +92,11 @@ class LeaderPath(Settings):
 
     @property
     def _turns(self) -> bool:
-        return set(self._styles) != {"straight"}
+        return not {"random", "stops"}.isdisjoint(self._styles)
+
+    @property
+    def _cruises(self) -> bool:
+        return self._turns or "straight" in self._styles
 
     @property
     def origin(self) -> complex:
@@ -96,14 +107,18 @@ class LeaderPath(Settings):
         """The greatest speed that is asked of the leader, and the setting that asks it."""
         if self._waypoints:
             return self._waypoints.top_speed(duration), "leader"
-        later = [(self.leader_speed[1], "leader_speed")] if self._turns else []
-        return max([(self.first_speed[1], "first_speed"), *later])
+        speeds = [(0.0, "leader")]
+        speeds += [(self.first_speed[1], "first_speed")] if self._cruises else []
+        speeds += [(self.leader_speed[1], "leader_speed")] if self._turns else []
+        return max(speeds + ([(self.room_speed, "room_speed")] if "room" in self._styles else []))
 
     def plans(self, scenarios: Scenarios) -> NDArray[np.float64]:
-        """For each scenario: the first course, whether the leader turns, and whether it stops."""
+        """For each scenario: the first course, and whether the leader turns, stops, hovers and is in a room."""
         if self._waypoints:
-            return np.tile([self._waypoints.first_course, 0, 0], (len(scenarios), 1))
-        of_style = np.array([[0.0, style != "straight", style == "stops"] for style in self._styles])
+            return np.tile([self._waypoints.first_course, 0, 0, 0, 0], (len(scenarios), 1))
+        of_style = np.array(
+            [[0.0, x in ("random", "stops"), x == "stops", x == "hover", x == "room"] for x in self._styles]
+        )
         plans = of_style[scenarios.numbers % len(of_style)]
         plans[:, 0] = math.tau * host_uniform(scenarios.keys, "course", np.zeros(1, int))
         return plans
@@ -112,7 +127,33 @@ class LeaderPath(Settings):
         """Start on the plan. Returns the first velocity wanted, in the world's frame."""
         if self._waypoints:
             return ca.SX(self._waypoints.schedule(dt, 1, first=0)[0, 2:])
-        me.course, turns, stops = me.given("plan", 3).elements()
+        if "room" in self._styles:
+            me.goal = self._point_in_room(me)
+        return self._in_style(me, self._set_course(me) if self._cruises else ca.SX.zeros(2))
+
+    def steer(self, me: Agent, dt: float, ticks: int, clock: ca.SX | None = None) -> ca.SX:
+        """The velocity wanted for the next tick, in the world's frame. `clock` counts the ticks flown before this."""
+        if self._waypoints:
+            rows = self._waypoints.schedule(dt, ticks, first=1)
+            place, velocity = ca.vertsplit(me.scheduled(rows) if clock is None else me.table(rows)[clock], 2)
+            return velocity + _PULL_TO_PATH * (place - me.position)
+        if "room" in self._styles:
+            arrived = ca.sumsqr(me.goal - me.position) < _SHORT_OF_GOAL**2
+            me.goal = ca.if_else(arrived, self._point_in_room(me), me.goal)
+        now = ((me.tick if clock is None else clock) + 1) * dt
+        return self._in_style(me, self._cruise(me, now) if self._cruises else ca.SX.zeros(2))
+
+    def _point_in_room(self, me: Agent) -> ca.SX:
+        return me.uniform("goal", -self.room_reach, self.room_reach, size=2)
+
+    def _in_style(self, me: Agent, cruise: ca.SX) -> ca.SX:
+        hovers, in_room = me.given("plan", 5).elements()[3:]
+        if "room" in self._styles:
+            cruise = ca.if_else(in_room, self.room_speed * direction(me.goal - me.position), cruise)
+        return ca.if_else(hovers, 0, cruise) if "hover" in self._styles else cruise
+
+    def _set_course(self, me: Agent) -> ca.SX:
+        me.course, turns, stops = me.given("plan", 5).elements()[:3]
         me.speed = me.uniform("first_speed", *self.first_speed)
         me.cruise = me.speed * unit(me.course)
         if self._turns:
@@ -122,14 +163,9 @@ class LeaderPath(Settings):
         me.flying = 1
         return me.cruise
 
-    def steer(self, me: Agent, dt: float, ticks: int) -> ca.SX:
-        """The velocity wanted for the next tick, in the world's frame."""
-        if self._waypoints:
-            place, velocity = ca.vertsplit(me.scheduled(self._waypoints.schedule(dt, ticks, first=1)), 2)
-            return velocity + _PULL_TO_PATH * (place - me.position)
+    def _cruise(self, me: Agent, now: ca.SX) -> ca.SX:
         if not self._turns:
             return me.cruise
-        now = (me.tick + 1) * dt
         turn, change = me.normal("turn", 2).elements()
         course = me.course + self.turn_size * turn
         speed = ca.fmin(

@@ -1,24 +1,40 @@
 """Where the drones start."""
 
 import math
-from typing import Literal, Self
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, Literal, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import Field, model_validator
+from pydantic import Field, TypeAdapter, field_validator, model_validator
 
 from volery.compiler.noise import host_uniform
-from volery.support.errors import InputError
+from volery.support.errors import InputError, suggestion
 from volery.support.settings import Settings
+from volery.tasks.follow.formations import Formation, Places, Shape
 
 _TRIES_AT_ONCE = 4
 _ROUNDS_TO_A_DEAD_END = 16
 _ROUNDS_PER_DRONE = 200
 
 
+def _followers_places(given: Any) -> Places:
+    """The leader's own may be listed first, or left out."""
+    try:
+        places = TypeAdapter(Places).validate_python(given)
+    except ValueError:
+        raise ValueError("should be a list of places, such as [[-1.5, 0], [0, 1.5]]") from None
+    return places[1:] if places[:1] == ((0, 0),) else places
+
+
 class Lineup(Settings):
-    formation: Literal["chain", "circle"] = "chain"
-    """Each drone starts near its local leader, or anywhere in a circle round the first (the thesis's chapter 5)."""
+    formation: Shape | Literal["circle"] | Places = "chain"
+    """chain, vee or ring, or the followers' places in the leader's
+    frame, as [[x, y], ...] in m. Each drone starts near the one ranked before it. circle is a chain that starts
+    anywhere in a circle round the leader (the thesis's chapter 5)."""
+    blind_start: bool = False
+    """Whether a swarm is told no first estimate. A single-link follower is always told one."""
     start_distance: tuple[float, float] = (1.0, 1.5)
     """In a chain, the least and greatest distance from the local leader, m (thesis)."""
     start_bearing: float = Field(default=math.pi, ge=0, le=math.pi)
@@ -27,6 +43,29 @@ class Lineup(Settings):
     """The circle's diameter, m (thesis)."""
     start_clearance: float = Field(default=1.0, ge=0)
     """No two drones start closer, m (thesis)."""
+
+    @field_validator("formation", mode="before")
+    @classmethod
+    def _is_a_shape_or_places(cls, given: Any) -> Any:
+        if isinstance(given, list | tuple):
+            return _followers_places(given)
+        if given not in (known := (*get_args(Shape), "circle")):
+            raise ValueError(
+                f"{given!r} is no formation and no list of places. {suggestion(str(given), known)}"
+            )
+        return given
+
+    @classmethod
+    def implied_by(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        implied = super().implied_by(given)
+        if isinstance(places := given.get("formation"), list | tuple):
+            with suppress(ValueError):  # Validation says what is wrong with them.
+                implied["followers"] = len(_followers_places(places))
+        return implied
+
+    @property
+    def shape(self) -> Formation:
+        return Formation("chain" if self.formation == "circle" else self.formation)
 
     @model_validator(mode="after")
     def _distances_are_possible(self) -> Self:

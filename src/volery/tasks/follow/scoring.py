@@ -46,16 +46,16 @@ def join_queue(me: Agent) -> None:
     me.on_path, me.queue_head, me.queue_gap = me.index == 0, me.position, math.inf
 
 
-def _on_path(me: Agent, distance: ca.SX) -> ca.SX:
+def _on_path(me: Agent, ahead: Any, distance: ca.SX) -> ca.SX:
     """Whether the follower has had time to reach the path's start.
 
     Once the drone ahead has, that takes as long as that drone needs to fly the gap between the two. So a
     follower that fails to follow is still counted.
     """
     waiting = me.queue_gap == math.inf
-    me.queue_head = ca.if_else(waiting, me.ahead.position, me.queue_head)
-    me.queue_gap = ca.if_else(ca.logic_and(waiting, me.ahead.on_path), distance, me.queue_gap)
-    me.on_path = ca.logic_or(me.on_path, ca.norm_2(me.ahead.position - me.queue_head) >= me.queue_gap)
+    me.queue_head = ca.if_else(waiting, ahead.position, me.queue_head)
+    me.queue_gap = ca.if_else(ca.logic_and(waiting, ahead.on_path), distance, me.queue_gap)
+    me.on_path = ca.logic_or(me.on_path, ca.norm_2(ahead.position - me.queue_head) >= me.queue_gap)
     return me.on_path
 
 
@@ -63,7 +63,7 @@ def _path_error(t: Tallies) -> NDArray[np.float64]:
     return t["path_error"].sum(axis=-1) / np.maximum(t["on_path"].sum(axis=-1), np.finfo(float).tiny)
 
 
-def _fitness(t: Tallies) -> NDArray[np.float64]:
+def thesis_fitness(t: Tallies) -> NDArray[np.float64]:
     return t["closeness"] * t["alignment"]
 
 
@@ -81,39 +81,45 @@ class Scoring(Settings):
     error_weight: float = Field(default=0.3, ge=0)
     """What `merit` loses for each metre of a follower's largest localization error."""
 
-    def tallies(self, me: Agent, dt: float, followers: int) -> dict[str, Tally]:
-        offset = me.ahead.position - me.position
+    def tallies(
+        self, me: Agent, dt: float, followers: int, ahead: Any, counted: Any = 1, agreed: Any = 1
+    ) -> dict[str, Tally]:
+        """`ahead` is the local leader. A tick is left out unless it is `counted`, and its error is no candidate for
+        the worst unless the follower has `agreed` on who that is."""
+        offset = ahead.position - me.position
         distance = ca.norm_2(offset)
         error = ca.norm_2(me.leader_position - rotation(me.heading).T @ offset)
         in_range = ca.logic_and(distance > 0.8, distance < 1.6)
         window = _PATH_WINDOW + _PATH_WINDOW_PER_FOLLOWER * followers
         every = max(1, round(_PATH_SAMPLE_TIME / dt))
-        on_path = _on_path(me, distance)
+        on_path = _on_path(me, ahead, distance)
         off_path = me.distance_to_path(every, math.ceil(window / (every * dt)) + 1)
         tallies = {
             "closeness": reward(closeness(distance)),
-            "alignment": reward(alignment(offset, me.ahead.velocity)),
-            "gap": Tally(me.gap(), "min", "higher"),
+            "alignment": reward(alignment(offset, ahead.velocity)),
             "farthest": Tally(distance, "max", "lower"),
             "error": cost(error),
-            "worst_error": Tally(error, "max", "lower"),
+            "worst_error": Tally(agreed * error, "max", "lower"),
             "path_error": cost(on_path * off_path),
             "on_path": reward(on_path),
             "effort": cost(ca.norm_2(me.acceleration)),
             "in_range": reward(in_range),
             "range_score": reward(ca.if_else(distance < 1.6, in_range, 1 / distance**2)),
-            "crossing": reward(ca.fabs(ca.dot(left_of(offset), me.ahead.velocity - me.velocity)) / distance),
+            "crossing": reward(ca.fabs(ca.dot(left_of(offset), ahead.velocity - me.velocity)) / distance),
         }
-        return {name: Ingredient(*tally) for name, tally in tallies.items()}
+        return {name: Ingredient(counted * x.value, *x[1:]) for name, x in tallies.items()}
+
+    def _worst_error(self, t: Tallies) -> NDArray[np.float64]:
+        return np.minimum(t["worst_error"], self.lost_distance).mean(axis=-1)
 
     def _merit(self, t: Tallies) -> NDArray[np.float64]:
-        fitness = _fitness(t)
+        fitness = thesis_fitness(t)
         near = np.clip(1 - (t["gap"] - self.collision_distance) / self.safety_margin, 0, 1.25)
         far = np.clip(1 - (self.lost_distance - t["farthest"]) / (2 * self.safety_margin), 0, 1.25)
         # Wobble that grows down a short chain wrecks a long one, so the worst follower's counts.
         wobble = self.effort_weight * t["effort"].max(axis=-1)
         # Failures are too rare to learn from, but each begins as a large error, and those are not.
-        error = self.error_weight * np.minimum(t["worst_error"], self.lost_distance).mean(axis=-1)
+        error = self.error_weight * self._worst_error(t)
         danger = self.safety_weight * (near.max(axis=-1) ** 2 + far.max(axis=-1) ** 2)
         return (fitness.mean(axis=-1) + fitness.min(axis=-1)) / 2 - danger - wobble - error
 
@@ -130,14 +136,20 @@ class Scoring(Settings):
             return {f"{name}_{n + 1}": measure(n) for n in range(followers)}
 
         def passed(t: Tallies) -> NDArray[np.bool_]:
-            return _fitness(t) > _PASS_MARK
+            return thesis_fitness(t) > _PASS_MARK
 
         return {
             "fitness": Measure(
-                "the followers' mean fitness", "higher", **_SHARE, of=lambda t: _fitness(t).mean(axis=-1)
+                "the followers' mean fitness",
+                "higher",
+                **_SHARE,
+                of=lambda t: thesis_fitness(t).mean(axis=-1),
             ),
             "group_fitness": Measure(
-                "the product of their fitnesses", "higher", **_SHARE, of=lambda t: _fitness(t).prod(axis=-1)
+                "the product of their fitnesses",
+                "higher",
+                **_SHARE,
+                of=lambda t: thesis_fitness(t).prod(axis=-1),
             ),
             "success": Measure(
                 "every fitness is over 0.5", "higher", binary=True, of=lambda t: passed(t).all(axis=-1)
@@ -164,9 +176,17 @@ class Scoring(Settings):
             **each("success", passed, "higher", binary=True),
             **each("localization_error", lambda t: t["error"], "lower", unit="m", least=0),
             **each("effort", lambda t: t["effort"], "lower", unit="m/s2", least=0),
-            **each("fitness", _fitness, "higher", reported=False, **_SHARE),
+            **each("fitness", thesis_fitness, "higher", reported=False, **_SHARE),
             **each("in_range", lambda t: t["in_range"], "higher", reported=False, **_SHARE),
             **each("range_score", lambda t: t["range_score"], "higher", reported=False, **_SHARE),
+            "worst_error": Measure(
+                "the followers' mean of their largest errors",
+                "lower",
+                "m",
+                least=0,
+                reported=False,
+                of=self._worst_error,
+            ),
             "merit": Measure(
                 "fitness, less danger, effort and error", "higher", reported=False, of=self._merit
             ),

@@ -10,35 +10,47 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from volery.compiler.noise import host_uniform
 from volery.compiler.onboard import Board
+from volery.models.flow import FlowErrors
 from volery.models.observability import Observability, observability
 from volery.models.planar import rotation, wrapped
 from volery.models.polar_filter import PolarFilter
 from volery.models.radio import Radio
 from volery.models.relative import Inertial, Motion, RelativeState
 from volery.models.sensors import MotionSensors
-from volery.models.vehicles import Vehicle
+from volery.models.vehicles import FLIGHT_HEIGHT, Vehicle
 from volery.simulation.agent import Agent
+from volery.simulation.roles import Role
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally
 from volery.simulation.task import Trace
 from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
+from volery.tasks.follow import broadcast
 from volery.tasks.follow.conditions import CONDITIONS
+from volery.tasks.follow.faults import Fault, FlowFailure
 from volery.tasks.follow.hand_laws import DelayedPath, FixedOffset
 from volery.tasks.follow.leader import LeaderPath
 from volery.tasks.follow.line_of_sight import LineOfSight
 from volery.tasks.follow.lineup import Lineup
-from volery.tasks.follow.scoring import Ingredient, Scoring, join_queue
+from volery.tasks.follow.messages import MOST_RANKS
+from volery.tasks.follow.scoring import Ingredient, join_queue
+from volery.tasks.follow.swarm.controller import Swarm
+from volery.tasks.follow.swarm.member import AssumedNoise, Member
+from volery.tasks.follow.swarm.pairwise import Pairwise
+from volery.tasks.follow.swarm_scoring import SwarmScoring
 from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""
 _ROUNDING = 1.001
+_OUT_OF_THE_WAY = 0.5
+"""The height to which a rigid body that has left the air sinks, m."""
 
 
-class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTask):
+class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors, Vehicle, SwarmTask):
     """A chain of drones. Each follows the one ahead, knowing only its range and its radio message."""
 
     bundles: ClassVar = {"conditions": CONDITIONS}
@@ -49,7 +61,7 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         "ros": "volery.tasks.follow.ros.launch:launch_description",
     }
 
-    controller: LineOfSight | Recurrent | FeedForward | FixedOffset | DelayedPath = Field(
+    controller: Swarm | Pairwise | LineOfSight | Recurrent | FeedForward | FixedOffset | DelayedPath = Field(
         default=LineOfSight(), discriminator="kind"
     )
     """The follower. It stays with a controller that is flown on another experiment."""
@@ -57,8 +69,16 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
     """The length of a trial, s (thesis)."""
     followers: int = Field(default=2, ge=1, le=MAX_DRONES - 1)
     """Drones behind the leader."""
-    conditions: Literal["thesis", "field", "harsh"] = "field"
-    """Chooses the defaults of the sensors, the radio and the start."""
+    conditions: Literal["thesis", "field", "harsh", "measured", "degraded"] = "field"
+    """Chooses the defaults of the sensors, the radio, the start and the scoring."""
+    scoring: Literal["thesis", "swarm"] = "thesis"
+    """What counts as success: the thesis's fitness for each follower, or a swarm's flight with no mishap."""
+    single_link: bool = False
+    """Let even a swarm's controller hear only the drone ahead, behind a scripted leader, as `--target c` has it."""
+    dropout: Fault = Fault()
+    """A drone leaves the air, and falls silent."""
+    flow_failure: FlowFailure = FlowFailure()
+    """A drone's velocity estimate loses its scale."""
     start_heading: float = Field(default=0.0, ge=0, le=math.pi)
     """Each drone's heading is uniform within this angle of east, rad."""
     spin: float = Field(default=0.0, ge=0)
@@ -78,8 +98,14 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
     def _complete_controller(self) -> Self:
         """A controller carries every figure that it uses, so that it flies the same under other conditions."""
         follower = self.controller
+
+        def actual(name: str) -> float:
+            if name == "velocity_noise" and self.velocity_wobble:
+                return math.hypot(self.velocity_noise, self.like_white_noise(self.dt))
+            return self.link_bias if name == "range_bias" else getattr(self, name)
+
         assumed = {
-            name: max(getattr(self, name), 0 if name.endswith("bias") else _LEAST_ASSUMED_NOISE)
+            name: max(actual(name), 0 if name.endswith("bias") else _LEAST_ASSUMED_NOISE)
             for name, value in follower.filter
             if value is None and name != "compass_noise"
         }
@@ -90,8 +116,27 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         self.__dict__["controller"] = follower.model_copy(update=completed)
         return self
 
+    @model_validator(mode="after")
+    def _swarm_can_fly(self) -> Self:
+        if self.broadcasts and self.swarm_size() > MOST_RANKS:
+            raise ValueError(
+                f"a swarm in which all hear all has up to {MOST_RANKS} drones, not {self.swarm_size():,}"
+            )
+        if self.broadcasts and not self.shape.is_chain:
+            gaps = 2 * self.collision_distance, 0.75 * self.lost_distance
+            self.shape.check(self.swarm_size(), *gaps, self.radio_reach or math.inf)
+        return self
+
     def check_given(self, given: Collection[str]) -> None:
         super().check_given(given)
+        touched = {key.partition(".")[0] for key in given}
+        for name in touched & {"dropout", "flow_failure"}:
+            getattr(self, name).check(name, self.swarm_size(), self.duration)
+        if "formation" in touched and not (self.broadcasts or self.shape.is_chain):
+            raise InputError(
+                "task.formation: a follower that hears only the drone ahead flies in a chain; "
+                'use task.controller.kind="swarm"'
+            )
         if {"leader", "first_speed", "leader_speed", "max_speed"}.isdisjoint(given):
             return
         speed, asker = self.fastest_leader(self.duration)
@@ -108,20 +153,72 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
                 "add --set task.controller.max_speed=..., or evolve a follower for that speed"
             )
 
+    @property
+    def broadcasts(self) -> bool:
+        """Whether every drone runs the controller and hears all others. Else each hears the one ahead."""
+        # A subclass that replaces either of these describes a single link.
+        as_ours = all(getattr(type(self), name) is getattr(Follow, name) for name in ("receive", "sense"))
+        return isinstance(self.controller, Member) and as_ours and not self.single_link
+
+    @property
+    def uses_compass(self) -> bool:
+        return getattr(self.controller.filter, "compass_noise", None) is not None
+
+    def over_single_link(self) -> Self:
+        settings = {name: getattr(self, name) for name in type(self).model_fields}
+        return type(self).model_validate(settings | {"single_link": True}) if self.broadcasts else self
+
+    @property
+    def ticks(self) -> int:
+        """A swarm's clock starts once it has found its bearings."""
+        return round((self.duration + (self.late_after if self.broadcasts else 0)) / self.dt)
+
     def swarm_size(self) -> int:
         return 1 + self.followers
 
+    def swarm_roles(self) -> Mapping[str, Role]:
+        return {"drone": Role(self.swarm_size())} if self.broadcasts else super().swarm_roles()
+
     def scenery(self, scenarios: Scenarios) -> Mapping[str, NDArray[np.floating]]:
-        plans = self.plans(scenarios)
-        return {"place": self.line_up(scenarios.keys, plans[:, 0], self.swarm_size()), "plan": plans[:, None]}
+        plans, keys = self.plans(scenarios), scenarios.keys
+        return {
+            "place": self.line_up(keys, plans[:, 0], self.swarm_size()),
+            "plan": plans[:, None],
+            **{
+                name: host_uniform(keys[:, None, None], name, np.arange(1))
+                for name in ("dropout", "flow_failure")
+            },
+        }
 
     def start(self, me: Agent) -> None:
         heading = me.uniform("heading", -self.start_heading, self.start_heading)
         self.hover(me, me.given("place", 2), heading, self.spin * me.normal("spin"))
         self.draw_biases(me)
-        self.connect(me, self.duration)
+        if self._trusts_flow:
+            self.start_flow(me)
         join_queue(me)
-        me.command = ca.if_else(me.index == 0, rotation(me.heading).T @ self.set_out(me, self.dt), 0)
+        me.airborne, me.flow_failed = 1, 0
+        first = rotation(me.heading).T @ self.set_out(me, self.dt)
+        if self.broadcasts:
+            broadcast.start(self, me)
+        else:
+            self.connect(me, self.duration)
+            me.command = ca.if_else(me.index == 0, first, 0)
+
+    @property
+    def _trusts_flow(self) -> bool:
+        return self.has_flow_errors or self.flow_failure.at is not None
+
+    def estimated_velocity(self, me: Agent) -> ca.SX:
+        return me.velocity + self.velocity_error(me) if self._trusts_flow else me.velocity
+
+    def flight_height(self, me: Agent) -> Any:
+        return ca.if_else(me.airborne, FLIGHT_HEIGHT, _OUT_OF_THE_WAY) if self.broadcasts else FLIGHT_HEIGHT
+
+    def _wanted(self, me: Agent) -> ca.SX:
+        """The autopilot drives its estimate to the command, not the true velocity."""
+        wanted = super()._wanted(me)
+        return me.airborne * (wanted - self.velocity_error(me)) if self._trusts_flow else wanted
 
     def brief(self, me: Agent) -> Mapping[str, Any]:
         offset = rotation(me.heading).T @ (me.ahead.position - me.position)
@@ -130,30 +227,48 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         me.leader_heading = (
             me.ahead.heading - me.heading + self.first_heading_error * me.normal("first_heading")
         )
-        spread = 0.0 if isinstance(self.controller.filter, PolarFilter) else self.tuning_spread
-        return {
+        spread = 0.0 if isinstance(self.controller.filter, PolarFilter | AssumedNoise) else self.tuning_spread
+        told: dict[str, Any] = {
             "leader_position": me.leader_position,
             "leader_heading": me.leader_heading,
             "tuning": me.uniform("tuning", 1 - spread, 1 + spread, size=4),
             "rank": me.index,
         }
+        if not self.broadcasts:
+            return told
+        told |= {"drones": self.swarm_size(), "typed": not self.blind_start}
+        if self.blind_start:
+            me.leader_position, me.leader_heading = [math.nan] * 2, math.nan
+            del told["leader_position"], told["leader_heading"]
+        return told
 
     def move(self, me: Agent) -> None:
+        if self.broadcasts:
+            broadcast.before_moving(self, me)
+        if (failure := self.flow_failure).at is not None:
+            seconds = (me.clock if self.broadcasts else me.tick + 1) * self.dt
+            me.flow_failed = failure.has_struck(me, me.given("flow_failure"), self.swarm_size(), seconds)
+            me.velocity_scale = ca.if_else(me.flow_failed, failure.scale, me.velocity_scale)
         self.fly(me, self.dt, turning=bool(self.spin))
+        if self._trusts_flow:
+            self.advance_flow(me, self.dt)
         me.measured = self.measure(me)
 
     def lead(self, me: Agent) -> None:
         me.command = rotation(me.heading).T @ self.steer(me, self.dt, self.ticks)
 
     def sense(self, me: Agent) -> Mapping[str, Any]:
+        own = {f"own_{name}": value for name, value in Motion.unpacked(me.measured)._asdict().items()}
+        if self.broadcasts:
+            return {**own, **broadcast.sense(self, me)}
         distance = ca.norm_2(me.ahead.position - me.position)
         message = [me.ahead.measured]
-        if has_compass := self.controller.filter.compass_noise is not None:
+        if has_compass := self.uses_compass:
             message.append(wrapped(me.ahead.heading - me.heading + self.compass_noise * me.normal("compass")))
         received, measured_range, heard = self.receive(me, distance, ca.vertcat(*message), self.dt)
-        own, leader = Motion.unpacked(me.measured), Motion.unpacked(heard)
+        leader = Motion.unpacked(heard)
         return {
-            **{f"own_{name}": value for name, value in own._asdict().items()},
+            **own,
             "received": received,
             "range": measured_range,
             **{f"leader_{name}": value for name, value in leader._asdict().items()},
@@ -161,16 +276,35 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
         }
 
     def control(self, board: Board, inputs: Any) -> Mapping[str, Any]:
+        if isinstance(self.controller, Member) and self.broadcasts:
+            return self.controller.swarm_step(board, inputs, self.shape)
         return self.controller.step(board, inputs)
 
     def judge(self, me: Agent) -> Mapping[str, Tally]:
-        return self.tallies(me, self.dt, self.followers)
+        if self.broadcasts:
+            return broadcast.judge(self, me)
+        tallies = self.tallies(me, self.dt, self.followers, me.ahead)
+        if self.scoring == "swarm":
+            return tallies | self.swarm_tallies(me, self.dt, 1, 1)
+        return tallies | {"gap": Ingredient(me.gap(), "min", "higher")}
 
     def measures(self) -> Mapping[str, Measure]:
         added = {
             name: tally for name, tally in self.traced.tallies.items() if not isinstance(tally, Ingredient)
         }
-        return self.follow_measures(self.followers) | {name: x.measure(name) for name, x in added.items()}
+        measures = self.follow_measures(self.followers)
+        if self.broadcasts:
+            means = frozenset(name for name, x in self.traced.tallies.items() if x.reduction == "mean")
+            measures = self.on_the_clock(measures, means, self.followers) | {
+                "collision": measures["collision"]
+            }
+        if self.scoring == "swarm":
+            has_places = self.broadcasts and not self.shape.is_chain
+            flow_fails = self.broadcasts and self.flow_failure.at is not None
+            measures = self.swarm_measures(measures, self.broadcasts, has_places, flow_fails)
+        elif self.broadcasts:
+            measures = measures | self.mishaps(piloted=True) | {"lost": measures["lost"]}
+        return measures | {name: x.measure(name) for name, x in added.items()}
 
     def columns(self) -> Mapping[str, Sequence[str]]:
         return {
@@ -181,6 +315,11 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
             "leader_heading": ["estimate_heading"],
             "position_covariance": ["covariance_xx", "covariance_xy", "covariance_yy"],
             "hovering": ["hovering"],
+            **(
+                {name: [name] for name in ("mode", "followed", "airborne", "clock")}
+                if self.broadcasts
+                else {}
+            ),
         }
 
     def observability(self, genome: NDArray[Any], scenarios: Scenarios, every: int = 1) -> Observability:
@@ -198,11 +337,13 @@ class Follow(Scoring, LeaderPath, Lineup, Radio, MotionSensors, Vehicle, SwarmTa
             offset.view(float), heading[leader] - heading[own], velocity[own], velocity[leader]
         )
         inputs = Inertial(acceleration[own], acceleration[leader], yaw_rate[own], yaw_rate[leader])
-        has_compass = self.controller.filter.compass_noise is not None
+        has_compass = self.uses_compass
         return observability(np.concatenate(state, axis=3), np.concatenate(inputs, axis=3), has_compass)
 
     def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
         trace = super().trace(genome, scenario)
+        if self.broadcasts:
+            trace = broadcast.until_the_end(self, trace)
         if origin := self.origin:
             trace = replace(trace, positions=trace.positions + np.array([origin.real, origin.imag, 0]))
         if not self.trace_observability:

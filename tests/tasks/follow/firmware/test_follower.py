@@ -24,7 +24,9 @@ def kinds(model, field):
     return [option.model_fields["kind"].default for option in get_args(model.model_fields[field].annotation)]
 
 
-LAWS = list(zip(kinds(Follow, "controller"), itertools.cycle(reversed(kinds(Follower, "filter")))))
+SWARMS = [("swarm",), ("pairwise",)]
+SINGLE_LINKS = [kind for kind in kinds(Follow, "controller") if (kind,) not in SWARMS]
+LAWS = [*SWARMS, *zip(SINGLE_LINKS, itertools.cycle(reversed(kinds(Follower, "filter"))))]
 RECEIVED, RANGE, HOVERING = 5, 6, 5
 STEADY = [0.3, 0, 0, 0, 0, 1, 1.3, 0.3, 0, 0, 0, 0]
 AHEAD = [[1.3, 0, 0]]
@@ -39,19 +41,23 @@ class Exported:
 
 @pytest.fixture(scope="module")
 def champion(tmp_path_factory):
-    return Exported("builtin:follow", tmp_path_factory.mktemp("champion"))
+    return Exported("builtin:follow-link", tmp_path_factory.mktemp("champion"))
 
 
 @pytest.fixture(scope="module", params=[None, *LAWS], ids=lambda law: "+".join(law or ["champion"]))
 def follower(request, tmp_path_factory):
     if request.param is None:
         return request.getfixturevalue("champion")
-    folder, (law, estimator) = tmp_path_factory.mktemp("follower"), request.param
-    return Exported(follower_file(folder / "c.json", {"kind": law, "filter": {"kind": estimator}}), folder)
+    folder, (law, *estimator) = tmp_path_factory.mktemp("follower"), request.param
+    controller = {"kind": law} | ({"filter": {"kind": estimator[0]}} if estimator else {})
+    return Exported(follower_file(folder / "c.json", controller), folder)
 
 
 def recorded(controller):
-    candidate = entered(controller, None, {"task.conditions": "harsh", "task.duration": 20})
+    settings = {"task.conditions": "harsh", "task.duration": 20}
+    if entered(controller, None, None).task.broadcasts:
+        settings["task.single_link"] = True
+    candidate = entered(controller, None, settings)
     return engine_flights(candidate, 4)
 
 
@@ -157,10 +163,10 @@ def test_fast_math_is_refused_since_it_removes_the_guards(champion, capfd):
 
 
 def test_a_second_simulator_agrees_with_the_engine(tmp_path):
-    world = exported_flight.World("builtin:follow", tmp_path)
+    world = exported_flight.World("builtin:follow-link", tmp_path)
     for conditions, leader in [("field", "straight"), ("harsh", "random")]:
         flown = exported_flight.metrics(world.fly(exported_flight.CONDITIONS[conditions], leader, 2, 100))
-        engine = exported_flight.engine_metrics("builtin:follow", conditions, leader, 2, 400)
+        engine = exported_flight.engine_metrics("builtin:follow-link", conditions, leader, 2, 400)
         assert flown["success"].mean() >= 0.95
         for name in exported_flight.MEANS:
             error = math.sqrt(flown[name].var() / 100 + engine[name].var() / 400)

@@ -2,6 +2,7 @@
 
 import math
 
+from volery.compiler.onboard import Onboard
 from volery.deploy.firmware.interface import Interface, Member, members
 from volery.support.errors import InputError
 from volery.tasks.follow.deployed import speed_limit
@@ -35,13 +36,17 @@ _TOLD = {
 }
 
 
-def follower_interface(task: Follow) -> Interface:
+def check_rate(task: Follow) -> None:
     if not math.isclose(task.dt, _TICK):
         raise InputError(
             f"runs at {1 / task.dt:g} Hz (task.dt = {task.dt:g}), and an exported follower runs at 20 Hz;"
             f" evolve it with --set task.dt={_TICK}"
         )
-    onboard, follower = task.traced.onboard, task.controller
+
+
+def follower_interface(task: Follow, onboard: Onboard) -> Interface:
+    check_rate(task)
+    follower = task.controller
     notes = [
         "Vectors are in each drone's own level frame, x forward and y left. Angles run counter-clockwise.",
         "volery_init takes the leader's place (m) and heading (rad) in the follower's frame.",

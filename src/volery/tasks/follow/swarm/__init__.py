@@ -1,0 +1,1 @@
+"""Controllers that hear every drone in reach."""
