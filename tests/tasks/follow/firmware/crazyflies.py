@@ -1,4 +1,4 @@
-"""Whole Crazyflie apps on the host, each on its own stand-in for the firmware."""
+"""Whole Crazyflie apps on the host, each on its own stand-ins for the firmware and the Loco deck."""
 
 import ctypes
 import math
@@ -7,9 +7,10 @@ from pathlib import Path
 
 import volery
 from tests.deploy.firmware.tools import library, stand_in_headers
+from tests.tasks.follow.firmware import air
 from tests.tasks.follow.firmware.drones import DT, Drone
 
-HEADERS = "FreeRTOS queue task app commander controller crtp estimator log param pm radiolink supervisor"
+HEADERS = "app commander controller crtp estimator log param pm radiolink supervisor"
 TYPES = {"uint8_t": ctypes.c_uint8, "uint16_t": ctypes.c_uint16, "float": ctypes.c_float}
 
 
@@ -17,10 +18,11 @@ def build(folder, controller):
     volery.export(controller, folder / "app", target="crazyflie")
     source = folder / "app/src"
     built = [source / name.replace(".o", ".c") for name in (source / "Kbuild").read_text().split()[2:]]
-    built[built.index(source / "volery_app.c")] = Path(__file__).parent / "stand_ins/crazyflie.c"
-    return library(
-        folder, built, [source, stand_in_headers(folder, [f"{name}.h" for name in HEADERS.split()])]
-    )
+    stand_ins = Path(__file__).with_name("stand_ins")
+    built[built.index(source / "volery_app.c")] = stand_ins / "crazyflie.c"
+    built[built.index(source / "volery_loco.c")] = stand_ins / "loco.c"
+    headers = air.HEADERS + [f"{name}.h" for name in HEADERS.split()]
+    return library(folder, built, [source, stand_in_headers(folder, headers)])
 
 
 class Entry(ctypes.Structure):
@@ -41,6 +43,7 @@ class Crazyflie(Drone):
         super().__init__(*arguments)
         self.params, self._params = contents(self.code, "params")
         self.logs, self._logs = contents(self.code, "logs")
+        self.wanted, self.sensed = self.floats("wanted", 4), self.floats("sensed", 12)
 
     def order(self, **params):
         for name, value in params.items():
@@ -52,28 +55,47 @@ class Crazyflie(Drone):
     def log(self, name):
         return self._logs[name].value
 
+    def place(self, _time):
+        return self.position.real, self.position.imag, self.height
+
+    def estimate(self):
+        """Position, velocity, acceleration and yaw rate, as the firmware believes them."""
+        return self.position, self.velocity, self.acceleration, self.turn_rate
+
     def tick(self):
-        motors, forward, left, height = self.floats("wanted", 4).tolist()
+        motors, forward, left, height = self.wanted.tolist()
         self.move(forward, left)
         self.height = max(0, self.height + 0.2 * (height - self.height)) if motors else 0
-        v, a = self.velocity, self.acceleration / 9.81
-        yaw, turn = math.degrees(math.remainder(self.heading, math.tau)), math.degrees(self.turn_rate)
-        self.floats("sensed", 10)[:] = v.real, v.imag, a.real, a.imag, self.height, 0, 0, yaw, 0, turn
+        p, v, a, turn = self.estimate()
+        yaw, turn, a = math.degrees(math.remainder(self.heading, math.tau)), math.degrees(turn), a / 9.81
+        self.sensed[:] = v.real, v.imag, a.real, a.imag, self.height, 0, 0, yaw, 0, turn, p.real, p.imag
         self.code.run_tick()
 
 
 class Room(list):
-    def __init__(self, firmware, layout, seed=0):
-        super().__init__(Crazyflie(firmware(), *place) for place in layout)
-        self.ranging, self.deaf = True, []
+    """Without `decks`, the Crazyflies' own radios carry the messages, and ranges come as from a user's driver."""
+
+    def __init__(self, firmware, layout, seed=0, decks=True, kind=Crazyflie):
+        super().__init__(kind(firmware(), *place) for place in layout)
+        self.air, self.ranging, self.deaf = air.Air(seed), True, []
+        for drone in self if decks else ():
+            drone.deck = self.air.add(drone.code, drone.place)
 
     def run(self, seconds):
         for _ in range(round(seconds / DT)):
             for drone in self:
                 drone.tick()
-            for sender, drone in permutations(self, 2):
-                if drone not in self.deaf:
-                    drone.code.deliver(ctypes.byref(ctypes.c_char.in_dll(sender.code, "sent")))
-                if self.ranging:
-                    drone.code.volery_report_range(sender.param("rank"), drone.range_to(sender))
+            if self.air.decks:
+                for drone in self:
+                    drone.deck.deaf = drone in self.deaf
+                self.air.run(DT)
+            else:
+                self._pass_packets()
         return [drone.log("phase") for drone in self]
+
+    def _pass_packets(self):
+        for sender, drone in permutations(self, 2):
+            if drone not in self.deaf:
+                drone.code.deliver(ctypes.byref(ctypes.c_char.in_dll(sender.code, "sent")))
+            if self.ranging:
+                drone.code.volery_report_range(sender.code.volery_own_rank() % 256, drone.range_to(sender))

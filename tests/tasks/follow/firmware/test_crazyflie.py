@@ -15,16 +15,17 @@ from tests.tasks.follow.firmware.drones import DT
 
 pytestmark = needs("cc")
 GROUNDED, CLIMBING, FLYING, LANDING, ARMING = range(5)
+ORDERED, BATTERY, LEADER_LANDED, GUARD, STATION_LOST, FENCE, CEILING, TIME_UP, STOPPED, FAILED_START = range(1, 11)
 
 
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow")
+    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow-link")
 
 
 class Chain(Room):
-    def __init__(self, firmware, brushless):
-        super().__init__(firmware, [(0, 2.0, 0), (-1.2 + 0.3j, -1.0, 0.2), (-2.4, 3.0, -0.15)])
+    def __init__(self, firmware, brushless, decks=True):
+        super().__init__(firmware, [(0, 2.0, 0), (-1.2 + 0.3j, -1.0, 0.2), (-2.4, 3.0, -0.15)], decks=decks)
         for rank, drone in enumerate(self):
             drone.order(rank=rank, fly=int(rank > 0), height=0.5 + 0.35 * rank)
             drone.flag("brushless").value = brushless
@@ -32,6 +33,9 @@ class Chain(Room):
 
     def flags(self, name):
         return [drone.flag(name).value for drone in self]
+
+    def logs(self, name):
+        return [drone.log(name) for drone in self]
 
     def orders_to_fly(self):
         return [drone.param("fly") for drone in self]
@@ -50,9 +54,9 @@ def chain(firmware):
     return Chain(firmware, brushless=True)
 
 
-@pytest.fixture(params=[False, True], ids=["brushed", "brushless"])
+@pytest.fixture(params=[False, True], ids=["brushed, own driver", "brushless, Loco deck"])
 def either(firmware, request):
-    return Chain(firmware, brushless=request.param)
+    return Chain(firmware, brushless=request.param, decks=request.param)
 
 
 def test_a_whole_flight(either):
@@ -68,8 +72,11 @@ def test_a_whole_flight(either):
             assert complex(drone.log("estimate_x"), drone.log("estimate_y")) == pytest.approx(
                 drone.sees(leader), abs=0.3
             )
-            assert drone.log("range") == pytest.approx(abs(drone.sees(leader)), abs=0.03)
-    assert chain[0].position == pytest.approx(9.85, abs=0.3)
+            assert drone.log("range") == pytest.approx(abs(drone.sees(leader)), abs=0.06)
+            assert drone.log("leader_yaw_rate") == pytest.approx(leader.spin, abs=1e-3)
+        assert chain[0].log("range2") == pytest.approx(chain[0].range_to(chain[2]).value, abs=0.08)
+    assert chain[0].position == pytest.approx(9.1, abs=0.3)
+    assert complex(chain[0].log("x"), chain[0].log("y")) == pytest.approx(chain[0].position * cmath.exp(-2j), abs=1e-3)
     assert chain[2].position.real > 5
 
     chain[0].order(fly=0)
@@ -84,6 +91,7 @@ def test_a_whole_flight(either):
     assert chain.flags("propellers") == chain.orders_to_fly() == [0] * 3
     assert chain.flags("priority") == chain.flags("arming_requests") == [1] * 3
     assert chain[0].param("vx") == 0
+    assert chain.logs("cause") == [ORDERED, LEADER_LANDED, LEADER_LANDED]
 
     chain.run(5)
     for drone in chain:
@@ -91,18 +99,18 @@ def test_a_whole_flight(either):
     assert chain.run(1.5) == [CLIMBING] * 3
 
 
-def test_a_tilted_drone_sends_its_motion_in_its_level_frame(chain):
+def test_a_tilted_drone_gives_its_motion_in_its_level_frame(chain):
     drone, attitude = chain[0], Rotation.from_euler("ZYX", [90, 20, -30], degrees=True)
     gyro = attitude.inv().apply([0, 0, math.degrees(0.5)])
     # It faces north, flies west and speeds up northward. The firmware logs its pitch inverted.
     drone.floats("sensed", 10)[:] = -0.4, 0, 0, 0.1, 0.7, -30, -20, 90, gyro[1], gyro[2]
     drone.code.run_tick()
-    packet = bytes((ctypes.c_char * 31).in_dll(drone.code, "sent"))
-    assert packet[:7] == bytes([28, 0, 0, *b"V1", 0, GROUNDED])
-    assert np.frombuffer(packet[7:], "<f4") == pytest.approx([0, 0.4, 0.981, 0, 0.5, 0.7], abs=1e-6)
+    motion = [drone.log(f"own_{name}") for name in ("vx", "vy", "ax", "ay", "yaw_rate")]
+    assert motion == pytest.approx([0, 0.4, 0.981, 0, 0.5], abs=1e-6)
 
 
-def test_no_follower_takes_off_without_ranging(chain):
+def test_no_follower_takes_off_without_ranging(firmware):
+    chain = Chain(firmware, brushless=True, decks=False)
     chain.ranging = False
     chain.run(3.5)
     assert chain.take_off() == [FLYING, GROUNDED, GROUNDED]
@@ -115,14 +123,85 @@ def test_no_follower_takes_off_without_ranging(chain):
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"),
-    [("controller", 2), ("estimator", 1), ("battery_low", 1), ("connected", 0), ("charger", 1)],
+    ("name", "value", "fault"),
+    [
+        ("controller", 2, 2),
+        ("estimator", 1, 2),
+        ("flow_deck", 0, 4),
+        ("drones", 17, 1),
+        ("battery_low", 1, 16),
+        ("charger", 1, 32),
+        ("connected", 0, 128),
+        ("fence", math.nan, 512),
+        ("ceiling", 0.4, 512),
+        ("longest_flight", 0, 512),
+        ("calibrate", 1.2, 2048),
+    ],
 )
-def test_a_leader_that_is_not_fit_stays_down(chain, flag, value):
-    chain[0].flag(flag).value = value
+def test_a_leader_that_fails_its_self_test_stays_down(chain, name, value, fault):
+    assert chain.logs("faults") == [0] * 3
+    if name in chain[0].params:
+        chain[0].order(**{name: value})
+    else:
+        chain[0].flag(name).value = value
     assert chain.take_off() == [GROUNDED] * 3
     assert chain.flags("arming_requests") == [0] * 3
     assert chain.orders_to_fly() == [0, 1, 1]
+    assert (chain[0].log("faults"), chain[0].log("cause")) == (fault, FAILED_START)
+
+
+def test_the_self_test_finds_a_missing_drone_a_wrong_count_and_a_rank_given_twice(firmware):
+    chain = Chain(firmware, brushless=True, decks=False)
+    for counts, faults in ([4, 4, 4], [0, 0, 8]), ([3, 4, 0], [4096, 4096, 0]):
+        for drone, count in zip(chain, counts, strict=True):
+            drone.order(drones=count)
+        chain.run(0.5)
+        assert chain.logs("faults") == faults
+    chain[1].order(drones=3)
+    chain[2].order(rank=1)
+    chain.run(4)
+    assert chain.logs("faults") == [0, 1024 + 8, 1024]
+
+
+def test_motion_capture_stands_in_for_a_deck(chain):
+    chain[0].flag("flow_deck").value = 0
+    chain[0].order(mocap=1)
+    assert chain.take_off() == [FLYING] * 3
+
+
+@pytest.mark.parametrize(
+    ("limit", "value", "seconds", "cause"),
+    [("fence", 3, 9, FENCE), ("longest_flight", 20, 12.5, TIME_UP), ("ceiling", 0.45, 0, CEILING)],
+)
+def test_a_limit_lands_the_leader_and_so_the_chain(chain, limit, value, seconds, cause):
+    chain.take_off()
+    chain[0].order(**{limit: value})
+    assert chain.run(seconds) == [FLYING] * 3
+    assert chain.run(1.5) == [LANDING] * 3
+    assert chain.run(5) == [GROUNDED] * 3
+    assert chain.logs("cause") == [cause, LEADER_LANDED, LEADER_LANDED]
+
+
+def test_the_limits_count_from_the_place_of_take_off(firmware):
+    [drone] = room = Room(firmware, [(40 - 30j, 1.0)])
+    drone.order(rank=0, fly=1)
+    assert room.run(25) == [FLYING]
+    assert [drone.log(axis) for axis in "xyz"] == pytest.approx([0, 0, 0.5], abs=1e-3)
+
+
+def test_three_drones_in_a_triangle_find_their_own_antenna_delays(firmware):
+    room, delays = Room(firmware, [(cmath.rect(2 / 3**0.5, n * math.tau / 3), 0) for n in range(3)]), [0.5, -0.2, 0.1]
+    rng = room.air.rng
+    room.air.range_error = lambda *_: rng.gauss(0, 0.14) + (rng.random() < 0.015) * rng.uniform(1, 3)
+    for rank, drone in enumerate(room):
+        drone.deck.antenna_delay = delays[rank]
+        drone.order(rank=rank, calibrate=2)
+    room.run(30.5)
+    assert [drone.param("calibrate") for drone in room] == [0] * 3
+    assert [drone.param("antenna_delay") for drone in room] == pytest.approx(delays, abs=0.025)
+    room.air.range_error = lambda *_: 0
+    room.run(0.5)
+    assert room[0].log("range1") == pytest.approx(2, abs=0.04)
 
 
 @pytest.mark.parametrize("rank", [0, 1])
@@ -169,8 +248,8 @@ def test_it_does_not_take_over_a_drone_in_the_air_and_mistake_that_for_the_groun
 
 def test_a_rank_changed_in_flight_lands_the_drone(chain):
     chain.take_off()
-    chain[2].order(rank=7)
-    assert chain.run(0.5) == [FLYING, FLYING, LANDING]
+    chain[1].order(rank=7)
+    assert chain.run(0.5) == [FLYING, LANDING, LANDING]
 
 
 def test_a_follower_that_hears_nothing_hovers_and_then_lands_with_those_behind_it(chain):
@@ -181,6 +260,15 @@ def test_a_follower_that_hears_nothing_hovers_and_then_lands_with_those_behind_i
     assert abs(chain[1].velocity) < 1e-3
     assert math.isnan(chain[1].log("leader_vx"))
     assert chain.run(7) == [FLYING, GROUNDED, GROUNDED]
+
+
+def test_when_the_radios_fall_silent_all_land_the_leader_too(chain):
+    chain.take_off()
+    chain.air.loss = 1
+    assert chain.run(14) == [FLYING] * 3
+    assert math.isnan(chain[0].log("range1"))
+    assert chain.run(8) == [GROUNDED] * 3
+    assert chain.logs("cause") == [GUARD] * 3
 
 
 def test_a_leader_without_its_station_stops_and_then_lands_the_chain(chain):

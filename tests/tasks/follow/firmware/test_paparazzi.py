@@ -35,7 +35,7 @@ RC_OK, RC_LOST, RC_REALLY_LOST = range(3)
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
     folder = tmp_path_factory.mktemp("paparazzi")
-    volery.export("builtin:follow", folder / "module", target="paparazzi")
+    volery.export("builtin:follow-link", folder / "module", target="paparazzi")
     module = ElementTree.parse(folder / "module/conf/modules/volery_follower.xml").getroot()
     airborne = folder / "module/sw/airborne"
     source = airborne / "modules" / module.get("dir")
@@ -46,12 +46,20 @@ def firmware(tmp_path_factory):
 
 class Rotorcraft(Drone):
     def setting(self, name):
-        kind = ctypes.c_uint8 if name in ("rank", "engaged") else ctypes.c_float
+        kind = ctypes.c_uint8 if name in ("rank", "engaged", "landing_cause") else ctypes.c_float
         return kind.in_dll(self.code, f"volery_{name}")
 
     @property
     def sent(self):
-        return bytes((ctypes.c_char * 28).in_dll(self.code, "sent"))
+        return bytes((ctypes.c_char * ctypes.c_uint8.in_dll(self.code, "sent_size").value).in_dll(self.code, "sent"))
+
+    def logged(self, name, count):
+        getattr(self.code, name).restype = ctypes.POINTER(ctypes.c_float)
+        return getattr(self.code, name)()[:count]
+
+    def hear(self, other):
+        self.code.volery_report_message(other.sent, len(other.sent))
+        self.code.volery_report_range(other.setting("rank").value, self.range_to(other))
 
     def wait(self, microseconds):
         ctypes.c_uint32.in_dll(self.code, "microseconds").value += microseconds
@@ -96,11 +104,11 @@ def pair(firmware):
 def fly(leader, follower, ticks):
     for _ in range(ticks):
         leader.tick()
-        follower.code.volery_report_message(leader.sent, 28)
-        follower.code.volery_report_message(b"V1\x02" + bytes(25), 28)
-        follower.code.volery_report_message(b"V1\x00", 3)
-        follower.code.volery_report_range(0, follower.range_to(leader))
-        follower.code.volery_report_range(2, ctypes.c_float(9))
+        follower.hear(leader)
+        follower.code.volery_report_message(b"W\x02" + bytes(26), 28)
+        follower.code.volery_report_message(b"W\x00\x00", 3)
+        follower.code.volery_report_message(b"W\xff" + bytes(253), 255)
+        follower.code.volery_report_range(3, ctypes.c_float(9))
         follower.tick()
 
 
@@ -108,15 +116,14 @@ def test_it_follows_with_turned_headings_at_another_height(pair):
     leader, follower = pair
     for _ in range(40):
         fly(*pair, 20)
-        link = follower.floats("volery_chain", 16)
-        assert link[6] == pytest.approx(abs(follower.sees(leader)), abs=0.03)
-        assert complex(*link[14:]) == pytest.approx(follower.sees(leader), abs=0.3)
+        assert follower.logged("leader_range", 1) == pytest.approx([abs(follower.sees(leader))], abs=0.03)
+        assert complex(*follower.logged("leader_position", 2)) == pytest.approx(follower.sees(leader), abs=0.3)
         assert 0.7 < abs(follower.sees(leader)) < 2.5
     assert abs(follower.position) > 9
     assert leader.flag("commands").value == 1
 
 
-def test_a_tilted_drone_sends_its_motion_forward_left_and_counter_clockwise(pair):
+def test_a_tilted_drone_gives_its_motion_forward_left_and_counter_clockwise(pair):
     drone, _ = pair
     # It faces east, flies north, speeds up eastward and turns clockwise, 2 m up.
     drone.floats("eulers", 3)[:] = 0.5, -0.3, math.pi / 2
@@ -129,7 +136,7 @@ def test_a_tilted_drone_sends_its_motion_forward_left_and_counter_clockwise(pair
         -2,
     )
     drone.wait(50_000)
-    assert np.frombuffer(drone.sent[4:], "<f4") == pytest.approx([0, 0.4, 1, 0, -0.25, 2], abs=1e-6)
+    assert drone.logged("own_motion", 6) == pytest.approx([0, 0.4, 1, 0, -0.25, 2], abs=1e-6)
 
 
 def test_it_keeps_20_hz_at_a_main_rate_of_512(pair):
@@ -170,7 +177,7 @@ def test_switching_it_off_stops_the_drone_where_it_is(pair, switch):
 
 
 def test_an_airframe_without_the_reference_model_does_not_build(tmp_path):
-    volery.export("builtin:follow", tmp_path, target="paparazzi")
+    volery.export("builtin:follow-link", tmp_path, target="paparazzi")
     includes = [tmp_path / "sw/airborne", stand_in_headers(tmp_path, [f"{name}.h" for name in HEADERS])]
     command = ["cc", "-E", "-DGUIDANCE_H_USE_REF=0", *(f"-I{path}" for path in includes)]
     built = subprocess.run(
@@ -220,6 +227,30 @@ def test_a_follower_that_hears_nothing_hovers_and_then_lands(pair):
             follower.tick()
         assert state(follower) == expected
         assert abs(follower.velocity) < 0.01
+
+
+@pytest.mark.parametrize(("limit", "value", "cause"), [("fence", 2, 6), ("ceiling", 1.5, 7), ("longest_flight", 7, 8)])
+def test_a_limit_lands_the_leader_and_so_its_follower(pair, limit, value, cause):
+    fly(*pair, 100)
+    pair[0].setting(limit).value = value
+    fly(*pair, 200)
+    assert [(*state(drone), drone.setting("landing_cause").value) for drone in pair] == [(KILL, 0, cause), (KILL, 0, 3)]
+    assert abs(pair[0].position) < 2.5
+
+
+def test_a_follower_without_a_range_does_not_engage(pair):
+    leader, follower = pair
+    leader.tick()
+    follower.code.volery_report_message(leader.sent, len(leader.sent))
+    follower.tick()
+    assert (follower.flag("commands").value, follower.setting("engaged").value) == (0, 0)
+
+
+def test_a_drone_that_is_flown_by_hand_never_tells_the_one_behind_to_land(pair):
+    leader, follower = pair
+    leader.setting("rank").value, follower.setting("rank").value = 1, 2
+    fly(*pair, 800)
+    assert (*state(follower), follower.setting("engaged").value) == (GUIDED, 1.1, 1)
 
 
 def test_the_pilot_can_take_a_landing_drone_back(pair):

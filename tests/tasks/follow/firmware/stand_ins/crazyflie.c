@@ -1,35 +1,13 @@
 /* Stands in for the Crazyflie's firmware, around the app's own source. Python sets and reads the globals.
  * Its supervisor and commander behave as those of crazyflie-firmware 2a18fc29 do. */
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <string.h>
-
-typedef uint32_t TickType_t;
-typedef struct { size_t size; bool full; char item[64]; } *QueueHandle_t;
-#define pdTRUE 1
-#define M2T(ms) (ms)
-static TickType_t xTaskGetTickCount(void) { return 0; }
-static void vTaskDelay(TickType_t ticks) { (void)ticks; }
-static void vTaskDelayUntil(TickType_t *last, TickType_t ticks) { *last += ticks; }
-static QueueHandle_t xQueueCreate(int length, size_t size) {
-  QueueHandle_t queue = calloc(length, sizeof *queue);
-  queue->size = size;
-  return queue;
-}
-static void xQueueOverwrite(QueueHandle_t queue, const void *item) { memcpy(queue->item, item, queue->size), queue->full = true; }
-static int xQueueReceive(QueueHandle_t queue, void *item, TickType_t wait) {
-  if (wait || !queue->full) return 0;
-  memcpy(item, queue->item, queue->size), queue->full = false;
-  return pdTRUE;
-}
+#include "rtos.h"
 
 typedef uint16_t logVarId_t;
-float sensed[10];
+float sensed[12];
 static logVarId_t logGetVarId(const char *group, const char *name) {
-  static const char *names[] = {"vx", "vy", "ax", "ay", "z", "roll", "pitch", "yaw", "y", "z"};
-  for (int n = 0; n < 10; n++)
-    if (!strcmp(name, names[n]) && !strcmp(group, n < 8 ? "stateEstimate" : "gyro")) return n;
+  static const char *names[] = {"vx", "vy", "ax", "ay", "z", "roll", "pitch", "yaw", "y", "z", "x", "y"};
+  for (int n = 0; n < 12; n++)
+    if (!strcmp(name, names[n]) && !strcmp(group, n / 2 == 4 ? "gyro" : "stateEstimate")) return n;
   abort();
 }
 static float logGetFloat(logVarId_t id) { return sensed[id]; }
@@ -43,11 +21,18 @@ typedef struct { const char *name; int type; const void *address; } variable;
 #define PARAM_GROUP_STOP(group) {0}};
 #define LOG_GROUP_STOP PARAM_GROUP_STOP
 
+int flow_deck = 1;
+typedef const int *paramVarId_t;
+#define paramGetVarId(group, name) (strcmp(group, "deck") || strcmp(name, "bcFlow2") ? NULL : &flow_deck)
+#define PARAM_VARID_IS_VALID(id) (id)
+#define paramGetUint(id) *(id)
+
 int tumbled, battery_low, charger, connected = 1, controller = 1, estimator = 2;
 enum { ControllerTypePID = 1, StateEstimatorTypeComplementary = 1 };
 static int controllerGetType(void) { return controller; }
 static int stateEstimatorGetType(void) { return estimator; }
 static bool pmIsBatteryLow(void) { return battery_low; }
+static float pmGetBatteryVoltage(void) { return battery_low ? 3.1f : 3.9f; }
 static bool pmIsChargerConnected(void) { return charger; }
 static bool crtpIsConnected(void) { return connected; }
 
@@ -112,7 +97,8 @@ static void pass_10_ms(void) {
   propellers = thrust || (brushless && (stage == SPINNING_UP || supervisorCanFly()));
 }
 
-typedef struct { uint8_t size, rssi, port, data[60]; } P2PPacket;
+#define P2P_MAX_DATA_SIZE 60
+typedef struct { uint8_t size, rssi, port, data[P2P_MAX_DATA_SIZE]; } P2PPacket;
 P2PPacket sent;
 static void (*receiver)(P2PPacket *);
 static void p2pRegisterCB(void (*callback)(P2PPacket *)) { receiver = callback; }

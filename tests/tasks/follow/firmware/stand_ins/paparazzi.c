@@ -64,6 +64,9 @@ void run_guidance(void) {
 
 #include "modules/volery/volery_follower.c"
 
-uint8_t sent[28];
-static void send(const uint8_t *bytes, uint8_t size) { memcpy(sent, bytes, size), messages_sent++; }
-void boot(void) { volery_set_sender(send); }
+uint8_t sent[255], sent_size;
+static void send(const uint8_t *bytes, uint8_t size) { memcpy(sent, bytes, sent_size = size), messages_sent++; }
+void boot(void) { volery_follower_init(), volery_set_sender(send); }
+const float *own_motion(void) { return volery_chain.in.own_velocity; }
+const float *leader_position(void) { return volery_chain.out.leader_position; }
+const float *leader_range(void) { return &volery_chain.previous.range; }
