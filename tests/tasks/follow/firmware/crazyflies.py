@@ -55,6 +55,11 @@ class Crazyflie(Drone):
     def log(self, name):
         return self._logs[name].value
 
+    @property
+    def turn_rate(self):
+        """Not in the climb, since a typed pose must hold until the drones set out."""
+        return self.spin if self.log("phase") == 2 else 0
+
     def place(self, _time):
         return self.position.real, self.position.imag, self.height
 

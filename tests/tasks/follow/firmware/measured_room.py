@@ -1,4 +1,4 @@
-"""The swarm's room test, flown by whole Crazyflie apps. The errors are those of the `measured` conditions, written afresh."""
+"""The swarm's room test, flown by whole Crazyflie apps, with the errors of the `measured` conditions."""
 
 import cmath
 import math

@@ -5,7 +5,6 @@ import ctypes
 import math
 from itertools import pairwise
 
-import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -15,7 +14,9 @@ from tests.tasks.follow.firmware.drones import DT
 
 pytestmark = needs("cc")
 GROUNDED, CLIMBING, FLYING, LANDING, ARMING = range(5)
-ORDERED, BATTERY, LEADER_LANDED, GUARD, STATION_LOST, FENCE, CEILING, TIME_UP, STOPPED, FAILED_START = range(1, 11)
+ORDERED, BATTERY, LEADER_LANDED, GUARD, STATION_LOST, FENCE, CEILING, TIME_UP, STOPPED, FAILED_START = range(
+    1, 11
+)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +77,9 @@ def test_a_whole_flight(either):
             assert drone.log("leader_yaw_rate") == pytest.approx(leader.spin, abs=1e-3)
         assert chain[0].log("range2") == pytest.approx(chain[0].range_to(chain[2]).value, abs=0.08)
     assert chain[0].position == pytest.approx(9.1, abs=0.3)
-    assert complex(chain[0].log("x"), chain[0].log("y")) == pytest.approx(chain[0].position * cmath.exp(-2j), abs=1e-3)
+    assert complex(chain[0].log("x"), chain[0].log("y")) == pytest.approx(
+        chain[0].position * cmath.exp(-2j), abs=1e-3
+    )
     assert chain[2].position.real > 5
 
     chain[0].order(fly=0)
@@ -190,7 +193,10 @@ def test_the_limits_count_from_the_place_of_take_off(firmware):
 
 
 def test_three_drones_in_a_triangle_find_their_own_antenna_delays(firmware):
-    room, delays = Room(firmware, [(cmath.rect(2 / 3**0.5, n * math.tau / 3), 0) for n in range(3)]), [0.5, -0.2, 0.1]
+    room, delays = (
+        Room(firmware, [(cmath.rect(2 / 3**0.5, n * math.tau / 3), 0) for n in range(3)]),
+        [0.5, -0.2, 0.1],
+    )
     rng = room.air.rng
     room.air.range_error = lambda *_: rng.gauss(0, 0.14) + (rng.random() < 0.015) * rng.uniform(1, 3)
     for rank, drone in enumerate(room):

@@ -7,7 +7,6 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -51,7 +50,9 @@ class Rotorcraft(Drone):
 
     @property
     def sent(self):
-        return bytes((ctypes.c_char * ctypes.c_uint8.in_dll(self.code, "sent_size").value).in_dll(self.code, "sent"))
+        return bytes(
+            (ctypes.c_char * ctypes.c_uint8.in_dll(self.code, "sent_size").value).in_dll(self.code, "sent")
+        )
 
     def logged(self, name, count):
         getattr(self.code, name).restype = ctypes.POINTER(ctypes.c_float)
@@ -117,7 +118,9 @@ def test_it_follows_with_turned_headings_at_another_height(pair):
     for _ in range(40):
         fly(*pair, 20)
         assert follower.logged("leader_range", 1) == pytest.approx([abs(follower.sees(leader))], abs=0.03)
-        assert complex(*follower.logged("leader_position", 2)) == pytest.approx(follower.sees(leader), abs=0.3)
+        assert complex(*follower.logged("leader_position", 2)) == pytest.approx(
+            follower.sees(leader), abs=0.3
+        )
         assert 0.7 < abs(follower.sees(leader)) < 2.5
     assert abs(follower.position) > 9
     assert leader.flag("commands").value == 1
@@ -229,12 +232,17 @@ def test_a_follower_that_hears_nothing_hovers_and_then_lands(pair):
         assert abs(follower.velocity) < 0.01
 
 
-@pytest.mark.parametrize(("limit", "value", "cause"), [("fence", 2, 6), ("ceiling", 1.5, 7), ("longest_flight", 7, 8)])
+@pytest.mark.parametrize(
+    ("limit", "value", "cause"), [("fence", 2, 6), ("ceiling", 1.5, 7), ("longest_flight", 7, 8)]
+)
 def test_a_limit_lands_the_leader_and_so_its_follower(pair, limit, value, cause):
     fly(*pair, 100)
     pair[0].setting(limit).value = value
     fly(*pair, 200)
-    assert [(*state(drone), drone.setting("landing_cause").value) for drone in pair] == [(KILL, 0, cause), (KILL, 0, 3)]
+    assert [(*state(drone), drone.setting("landing_cause").value) for drone in pair] == [
+        (KILL, 0, cause),
+        (KILL, 0, 3),
+    ]
     assert abs(pair[0].position) < 2.5
 
 
