@@ -2,20 +2,51 @@
 
     python -m benchmarks.calibration [--logs N]
 
-`steps` is one drone that is given a new velocity every 2 s, for 120 s. The others are the engine's flights of
-`builtin:follow`, 150 s each. A cell is the root mean square of the errors, and then the largest.
+Each log is two minutes of a drone that is given a new velocity every 2 s and acts on its own estimate. Its clock runs
+1% slow, and its motion capture is turned, and in mm and ms. A cell is the fitted value over the true one: the mean, and
+then the least and the most. `1 s` and `20 s` are the velocity's mean error over that long, which a swarm feels.
 """
 
 import argparse
+import tempfile
+from pathlib import Path
 
 import numpy as np
+from scipy.signal import lfilter
 
+import volery
 from benchmarks.cortex_m4 import engine_flights
 from volery.runs.controller import entered
-from volery.tasks.follow.calibration import calibrated
-from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN
+from volery.support.tables import write_table
+from volery.tasks.follow.calibration.wander import error_of_means
+from volery.tasks.follow.flight_log import COMMAND, LEADER, OWN, TICK
 
-NAMES = ["lag", "velocity_noise", "acceleration_noise", "yaw_rate_noise", "range_noise"]
+MEASURED = {
+    "lag": 0.36,
+    "velocity_scale": 1.05,
+    "velocity_noise": 0.05,
+    "velocity_wobble": 0.1,
+    "wobble_time": 0.2,
+    "velocity_drift": 0.015,
+    "drift_time": 10.0,
+    "range_noise": 0.1,
+    "outlier_rate": 0.03,
+    "range_wander": 0.075,
+    "range_wander_time": 3.5,
+}
+WORLDS = {
+    "measured": MEASURED,
+    "drifting": MEASURED
+    | {"velocity_scale": 0.9, "velocity_drift": 0.05, "drift_time": 5.0, "range_wander": 0.15},
+    "smooth": MEASURED
+    | {
+        "velocity_scale": 1.15,
+        "velocity_noise": 0.005,
+        "velocity_wobble": 0.05,
+        "wobble_time": 0.6,
+        "lag": 0.2,
+    },
+}
 
 
 def stepped(lag, noise=0.1, dt=0.05, seconds=120, spin=0.0, tilt_time=0.0, seed=3):
@@ -35,7 +66,7 @@ def stepped(lag, noise=0.1, dt=0.05, seconds=120, spin=0.0, tilt_time=0.0, seed=
 def followed(settings, count):
     """The task with these settings, and the logs of a follower that flew it."""
     changes = {f"task.{name}": value for name, value in (settings | {"lag_spread": 0}).items()}
-    candidate = entered("builtin:follow", None, changes)
+    candidate = entered("builtin:follow-link", None, changes)
     _, inputs, outputs = engine_flights(candidate, count)
     inputs[inputs[..., 5] == 0, 6:] = np.nan
     tables = np.concatenate([inputs, outputs[..., :2]], axis=-1).astype(float)
@@ -46,28 +77,83 @@ def followed(settings, count):
     return candidate.task, [{"t": times, **dict(zip(names, table.T, strict=True))} for table in tables]
 
 
-def print_errors(label, logs, truth):
-    fits = [calibrated(log).fitted for log in logs]
-    errors = [
-        [fit[name].value / value - 1 for name, value in zip(NAMES, truth, strict=False)] for fit in fits
-    ]
-    cells = [f"{np.sqrt(np.mean(each**2)):.1%}, {np.abs(each).max():.1%}" for each in np.transpose(errors)]
-    print("|", " | ".join([label, *cells, *[""] * (len(NAMES) - len(cells))]), "|", flush=True)
+def wandering(world, seconds=120, seed=0, range_bias=0.0, yaw_rate_bias=0.005):
+    """A follower's log and the motion capture of both drones, flown in NumPy."""
+    rng, t = np.random.default_rng(seed), np.arange(round(seconds / TICK)) * TICK
+
+    def white(size):
+        return size * (rng.normal(size=len(t)) + 1j * rng.normal(size=len(t)))
+
+    def wander(size, time):
+        kept = np.exp(-TICK / time)
+        return lfilter([np.sqrt(1 - kept**2)], [1, -kept], white(size), zi=[kept * white(size)[0]])[0]
+
+    def drone(names, spin):
+        to_body = np.exp(-1j * (rng.uniform(-np.pi, np.pi) + spin * t))
+        command = np.repeat(rng.uniform(-0.5, 0.5, (len(t), 2)) @ [1, 1j], round(2 / TICK))[: len(t)]
+        error = wander(world["velocity_wobble"], world["wobble_time"])
+        error += wander(world["velocity_drift"], world["drift_time"])
+        gain, scale = TICK / (world["lag"] + TICK), world["velocity_scale"]
+        velocity = lfilter([0, gain], [1, gain * scale - 1], command / to_body - error)
+        estimate = (scale * velocity + error) * to_body + white(world["velocity_noise"])
+        acceleration = np.diff(velocity, prepend=0) / TICK * to_body + white(0.2) + 0.1
+        gyro = spin + yaw_rate_bias + white(0.02).real
+        motion = [estimate.real, estimate.imag, acceleration.real, acceleration.imag, gyro]
+        return dict(zip(names, motion, strict=True)), command, np.cumsum(velocity) * TICK
+
+    (own, command, here), (leader, _, there) = drone(OWN, 0.05), drone(LEADER, -0.03)
+    there += 8
+    ranges = abs(there - here) + range_bias + wander(world["range_wander"], world["range_wander_time"]).real
+    ranges += white(world["range_noise"]).real + (rng.random(len(t)) < world["outlier_rate"]) * rng.uniform(
+        0.5, 1.5, len(t)
+    )
+    ranges[1::2] = np.nan
+    log = {
+        "t": t / 1.01 + 31,
+        **own,
+        "range": ranges,
+        **leader,
+        COMMAND[0]: command.real,
+        COMMAND[1]: command.imag,
+    }
+
+    frames, turn = np.arange(-7, seconds + 4, 0.01), np.exp(1j * rng.uniform(-np.pi, np.pi))
+    capture = {"t": 1000 * (5000 + frames)}
+    for prefix, place in (("", here), ("leader_", there)):
+        seen = 1000 * turn * np.interp(frames, t, place)
+        for axis, values in zip("xyz", (seen.real, seen.imag, 500), strict=True):
+            capture[prefix + axis] = values + rng.normal(0, 0.3, len(frames))
+    return log, capture
+
+
+def saved(folder, log, capture):
+    for name, table in (("log.csv", log), ("capture.csv", capture)):
+        write_table(folder / name, list(table), [table])
+    return folder / "log.csv", folder / "capture.csv"
+
+
+def summary(world):
+    parts = [(world["velocity_wobble"], world["wobble_time"]), (world["velocity_drift"], world["drift_time"])]
+    sums = {f"{n} s": error_of_means(world["velocity_noise"], parts, TICK, round(n / TICK)) for n in (1, 20)}
+    return {"velocity_scale": world["velocity_scale"], **sums} | {
+        name: world[name] for name in ("lag", "range_noise", "range_wander", "outlier_rate")
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--logs", type=int, default=25)
-    count = parser.parse_args().logs
-    print("| log |", " | ".join(f"`{name}`" for name in NAMES), "|\n" + "|---" * (len(NAMES) + 1) + "|")
-    for lag in (0.15, 0.8):
-        logs = [stepped(lag, seed=seed) for seed in range(count)]
-        print_errors(f"steps, lag {lag} s", logs, [lag, 0.1, 0.2, 0.04])
-    for settings in ({"conditions": "field"}, {"conditions": "harsh"}, {"dynamics": "rigid-body"}):
-        task, logs = followed(settings, count)
-        print_errors(
-            f"following, `{next(iter(settings.values()))}`", logs, [getattr(task, name) for name in NAMES]
-        )
+    count, names = parser.parse_args().logs, list(summary(MEASURED))
+    print("| world |", " | ".join(f"`{name}`" for name in names), "|\n" + "|---" * (len(names) + 1) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for label, world in WORLDS.items():
+            fits = [
+                volery.calibrate(*saved(Path(folder), *wandering(world, seed=seed))) for seed in range(count)
+            ]
+            found = [list(summary({name: fit.value(name) for name in world}).values()) for fit in fits]
+            ratios = np.transpose(found / np.array(list(summary(world).values())))
+            cells = [f"{each.mean():.2f} ({each.min():.2f} to {each.max():.2f})" for each in ratios]
+            print("|", " | ".join([label, *cells]), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,11 +10,11 @@ from volery.runs.controller import Candidate, check_output, entered, task_change
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
 from volery.support.errors import InputError
-from volery.support.files import check_not_among
-from volery.support.tables import check_replaces_its_like, write_table
+from volery.support.tables import check_table_output, write_table
 from volery.support.validation import naming
-from volery.tasks.follow.flight_log import TRUTH, read_flight_log
+from volery.tasks.follow.flight_log import NEEDS, TRUTH, has
 from volery.tasks.follow.localization import Localization, localized
+from volery.tasks.follow.logs.reading import read_flight
 from volery.tasks.follow.task import Follow
 
 _POSE_COLUMNS = ("t", "x", "y", "heading")
@@ -28,6 +29,9 @@ def localize(
     controller: str | PathLike[str] | None = None,
     start: Sequence[float] | None = None,
     settings: Overrides = None,
+    motion_capture: str | Path | None = None,
+    drone: str | None = None,
+    leader: str | None = None,
 ) -> Localization:
     """Run a follower's filter over a recorded flight. `out` is a CSV file for the estimates.
 
@@ -36,15 +40,23 @@ def localize(
 
     `start` is the leader's first x, y and heading. Without it the filter starts from the first row's truth
     or, if the log has none, from the start that best explains the ranges.
+
+    `motion_capture` of both drones gives the truth. `drone` and `leader` are their namespaces in a ROS bag.
     """
     if start is not None and (len(start) != 3 or not all(map(math.isfinite, start))):
         raise InputError("--start: should be three numbers, X,Y,HEADING, in m and rad")
+    capture = None if motion_capture is None else Path(motion_capture)
     if out is not None:
-        if Path(out).suffix.lower() != ".csv":
-            raise InputError(f"--out {out}: should end in .csv")
-        check_not_among(Path(out), [Path(log)])
-        check_replaces_its_like(Path(out), _POSE_COLUMNS)
-    flight = read_flight_log(Path(log))
+        check_table_output(Path(out), _POSE_COLUMNS, [Path(log), capture])
+    flight, advice, notes = read_flight(Path(log), capture, drone, leader)
+    # A flight may have had no range at all, which its empty column shows.
+    needs = [need for need in NEEDS if need != "command" and not (need == "range" and need in flight)]
+    if lacking := [advice[need] for need in needs if not has(flight, need)]:
+        raise InputError(f"{log}: lacks some of what the filter reads; {'; '.join(lacking)}")
+    if capture is not None and TRUTH[0] not in flight:
+        raise InputError(
+            f"{capture}: should hold the leader too; of several other bodies, name it with --leader"
+        )
     pose = None if start is None else (start[0], start[1], start[2])
     if controller is None:
         knows_start = pose is None and all(
@@ -59,8 +71,10 @@ def localize(
         if not isinstance(candidate.task, Follow):
             raise InputError(f"{candidate.name}: is not a follower, so it has no relative filter")
         with naming(log):
-            results.append(localized(flight, candidate.task.traced.onboard, candidate.genome, pose))
-    result = min(results, key=lambda result: result.range_residual or 0)
+            results.append(
+                localized(flight, candidate.task.over_single_link().traced.onboard, candidate.genome, pose)
+            )
+    result = replace(min(results, key=lambda result: result.range_residual or 0), notes=tuple(notes))
     if out is not None:
         columns = dict(zip(_POSE_COLUMNS, (result.times, *result.positions.T, result.headings), strict=True))
         columns |= {} if result.errors is None else {"error": result.errors}

@@ -6,14 +6,18 @@ import typer
 
 import volery
 from volery.cli import options
+from volery.cli.calibrate import Drone, Leader, Log, MotionCapture
 from volery.support.errors import InputError
 
 
 def localize(
-    log: Annotated[Path, typer.Argument(help="A CSV flight log.")],
+    log: Log,
+    motion_capture: MotionCapture = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file for the estimates.")] = None,
     controller: Annotated[str | None, typer.Option(metavar="NAME", help="Run this one's own filter.")] = None,
     start: Annotated[str | None, typer.Option(metavar="X,Y,HEADING", help="The leader's first pose.")] = None,
+    drone: Drone = None,
+    leader: Leader = None,
     settings: options.Set = None,
     as_json: options.Json = False,
 ) -> None:
@@ -25,7 +29,18 @@ def localize(
         pose = None if start is None else [float(part) for part in start.split(",")]
     except ValueError:
         raise InputError(f"--start: should be X,Y,HEADING, not {start!r}") from None
-    result = volery.localize(log, out, controller=controller, start=pose, settings=settings)
+    result = volery.localize(
+        log,
+        out,
+        controller=controller,
+        start=pose,
+        settings=settings,
+        motion_capture=motion_capture,
+        drone=drone,
+        leader=leader,
+    )
+    for note in result.notes:
+        typer.echo(note, err=True)
     summary = result.to_json()
     if as_json:
         print(json.dumps(summary, indent=1))

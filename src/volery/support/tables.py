@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.support.errors import InputError
-from volery.support.files import read_text, replacing
+from volery.support.files import check_not_among, read_text, replacing
 
 _SEPARATORS = "\t;|, "
 """In order of preference: a name may hold a comma or a space, but hardly one of the others."""
@@ -163,6 +163,14 @@ def check_replaces_its_like(path: Path, first_names: Sequence[str]) -> None:
         raise InputError(f"{path}: cannot write: {error.strerror}") from None
     if start and start != heading:
         raise InputError(f"--out {path}: already holds other data; choose another file, or delete this one")
+
+
+def check_table_output(out: Path, first_names: Sequence[str], inputs: Iterable[Path | None]) -> None:
+    """For a command that reads `inputs` and writes one CSV file."""
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out {out}: should end in .csv")
+    check_not_among(out, filter(None, inputs))
+    check_replaces_its_like(out, first_names)
 
 
 def write_table(path: Path, names: Sequence[str], batches: Iterable[Mapping[str, Any]]) -> None:

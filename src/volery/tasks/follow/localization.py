@@ -12,7 +12,7 @@ from volery.compiler.onboard import Onboard, split
 from volery.support.errors import InputError
 from volery.support.limits import MAX_EPISODE_SECONDS
 from volery.tasks.follow.flight_log import LEADER, OWN, TRUTH, FlightLog
-from volery.tasks.follow.log_units import check_accelerations, check_sizes
+from volery.tasks.follow.logs.units import check_accelerations, check_sizes
 
 Pose = tuple[float, float, float]
 
@@ -38,6 +38,8 @@ class Localization:
     range_residual: float | None
     """The mean distance between a range and what the filter expected, m. None counts for over 1 m."""
     start: Pose
+    notes: tuple[str, ...] = ()
+    """What was assumed in reading the log."""
 
     def to_json(self) -> dict[str, Any]:
         known = self.errors[np.isfinite(self.errors)] if self.errors is not None else np.zeros(0)
@@ -64,7 +66,7 @@ def localized(
     check_sizes(log)
     ticks = np.arange(math.ceil(times[-1] / onboard.dt - 1e-6) + 1) * onboard.dt
     own, leader = (_resampled(times, log, names, ticks, onboard.dt) for names in (OWN, LEADER))
-    check_accelerations(log, np.isfinite(np.sum([log[name] for name in OWN], axis=0)))
+    check_accelerations(log)
     ranges = _ranges(times, log["range"], len(ticks), onboard.dt)
     replay = _Replay(onboard, genome, np.column_stack([own, np.ones(len(ticks)), ranges, leader]), ranges)
 

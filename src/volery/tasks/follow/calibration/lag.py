@@ -8,13 +8,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import solve_banded
 from scipy.optimize import least_squares
 
-Floats = NDArray[np.float64]
-Planar = NDArray[np.complex128]
-"""Level vectors as x + iy, so that a turn is a product."""
+from volery.tasks.follow.flight_log import Floats, Planar
 
 _LONGEST_LAG = 10.0
 _FIRST_GUESSES = np.geomspace(0.03, _LONGEST_LAG, 6)
@@ -29,25 +26,25 @@ class LagFit(NamedTuple):
     error: float
     """The standard error, s. Infinite where the log cannot tell."""
     unexplained_acceleration: Planar
-    """NaN where the model starts again."""
+    """NaN where the model starts again, or nothing was measured."""
 
 
 class Response:
     """A drone's measurements and the commands beside them, in its own frame. A command acts from the next row."""
 
     def __init__(
-        self, t: Floats, command: Planar, velocity: Planar, acceleration: Planar, yaw_rate: Floats
+        self, t: Floats, command: Planar, velocity: Planar, acceleration: Planar, heading: Floats
     ) -> None:
         steps = np.diff(t, prepend=-np.inf)
         self.modelled = (steps <= _HOLE * np.median(steps)) & np.isfinite(np.roll(command, 1))
         """At the other rows the model starts again, from the measured velocity."""
         self._rates = np.where(self.modelled, 1 / steps, 0)
-        self._heading = np.exp(1j * np.cumsum(yaw_rate * np.where(self.modelled, steps, 0)))
+        self._heading = np.exp(1j * heading)
         self._given = np.where(self.modelled, np.roll(command * self._heading, 1), velocity * self._heading)
         self._measured = np.array([velocity, acceleration])
 
     def misfits(self, lag: float, inertia: float) -> Planar:
-        """Measured less modelled velocity and acceleration, at the modelled rows, and less any bias.
+        """Measured less modelled velocity and acceleration, at the modelled rows, less any bias, or else 0.
 
         The model runs on the commands alone. Predicting each row from the last would let noise shorten the lag.
         """
@@ -57,7 +54,9 @@ class Response:
         velocity = solve_banded((2, 0), bands, self._given, check_finite=False)
         expected = np.array([velocity, rate * np.diff(velocity, prepend=0)]) * self._heading.conj()
         errors = (self._measured - expected)[:, self.modelled]
-        return errors - errors.mean(axis=1, keepdims=True)
+        known = np.isfinite(errors)
+        errors[~known] = 0
+        return known * (errors - errors.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True).clip(1))
 
 
 def fitted_lag(response: Response) -> LagFit:
@@ -81,5 +80,6 @@ def fitted_lag(response: Response) -> LagFit:
     information = fit.jac.T @ fit.jac
     determinant = np.linalg.det(information)
     told = determinant > 0 and guess[0] < 0.9 * _LONGEST_LAG
-    unexplained[response.modelled] = response.misfits(*guess)[1]
+    rest = response.misfits(*guess)[1]
+    unexplained[response.modelled] = np.where(rest == 0, np.nan, rest)
     return LagFit(guess[0], math.sqrt(information[1, 1] / determinant) if told else math.inf, unexplained)

@@ -1,7 +1,6 @@
 """Refuses a flight log in other units or another frame, from which a fit would be confident and wrong."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from volery.support.errors import InputError
 from volery.tasks.follow.flight_log import LEADER, OWN, FlightLog
@@ -34,8 +33,11 @@ def check_gyro_noise(noise: float) -> None:
         raise InputError(f"own_yaw_rate scatters by {noise:.2g} from row to row; is it in rad/s, not deg/s?")
 
 
-def check_accelerations(log: FlightLog, rows: NDArray[np.bool_]) -> None:
+def check_accelerations(log: FlightLog) -> None:
     """Along each axis, the acceleration should add up to the change in velocity."""
+    rows = np.isfinite([log.get(name, np.nan * log["t"]) for name in OWN]).all(axis=0)
+    if rows.sum() < 2:
+        return
     t = log["t"][rows]
     vx, vy, ax, ay, yaw_rate = (log[name][rows] for name in OWN)
     steps = np.diff(t, prepend=t[0])
@@ -54,7 +56,7 @@ def check_accelerations(log: FlightLog, rows: NDArray[np.bool_]) -> None:
         correlation = np.corrcoef(seen, felt)[0, 1]
         change = np.sqrt(max(seen.var() - np.diff(velocity)[steps[1:] < 2 * _SPAN].var(), 0))
         too_small = change > _CLEAR_CHANGE and felt.std() < _LEAST_SHOWN * change
-        related = abs(correlation) > _CLEARLY_RELATED
+        related = abs(correlation) > _CLEARLY_RELATED and seen.std() > _CLEAR_CHANGE
         ratio = felt.std() / seen.std() * (np.sign(correlation) if related else 1)
         if too_small or (related and not 1 / _MOST_DISAGREEMENT < ratio < _MOST_DISAGREEMENT):
             raise InputError(

@@ -1,0 +1,1 @@
+"""Fits the task's settings to a recorded flight."""

@@ -1,0 +1,1 @@
+"""Flight logs as their makers write them, brought to Volery's units and frames."""
