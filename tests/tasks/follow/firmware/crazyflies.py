@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+import re
 from itertools import permutations, takewhile
 from pathlib import Path
 
@@ -17,7 +18,7 @@ TYPES = {"uint8_t": ctypes.c_uint8, "uint16_t": ctypes.c_uint16, "float": ctypes
 def build(folder, controller):
     volery.export(controller, folder / "app", target="crazyflie")
     source = folder / "app/src"
-    built = [source / name.replace(".o", ".c") for name in (source / "Kbuild").read_text().split()[2:]]
+    built = [source / f"{name}.c" for name in re.findall(r"(\w+)\.o\b", (source / "Kbuild").read_text())]
     stand_ins = Path(__file__).with_name("stand_ins")
     built[built.index(source / "volery_app.c")] = stand_ins / "crazyflie.c"
     built[built.index(source / "volery_loco.c")] = stand_ins / "loco.c"

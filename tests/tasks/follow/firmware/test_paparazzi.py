@@ -4,6 +4,7 @@ import cmath
 import ctypes
 import math
 import subprocess
+from itertools import pairwise, permutations
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -31,10 +32,8 @@ KILL, FAILSAFE, HOVER, GUIDED = 0, 1, 12, 19
 RC_OK, RC_LOST, RC_REALLY_LOST = range(3)
 
 
-@pytest.fixture(scope="module")
-def firmware(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("paparazzi")
-    volery.export("builtin:follow-link", folder / "module", target="paparazzi")
+def build(folder, controller):
+    volery.export(controller, folder / "module", target="paparazzi")
     module = ElementTree.parse(folder / "module/conf/modules/volery_follower.xml").getroot()
     airborne = folder / "module/sw/airborne"
     source = airborne / "modules" / module.get("dir")
@@ -43,9 +42,14 @@ def firmware(tmp_path_factory):
     return library(folder, built, [airborne, stand_in_headers(folder, [f"{name}.h" for name in HEADERS])])
 
 
+@pytest.fixture(scope="module")
+def firmware(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("paparazzi"), "builtin:follow-link")
+
+
 class Rotorcraft(Drone):
     def setting(self, name):
-        kind = ctypes.c_uint8 if name in ("rank", "engaged", "landing_cause") else ctypes.c_float
+        kind = ctypes.c_uint8 if name in ("rank", "engaged", "typed", "landing_cause") else ctypes.c_float
         return kind.in_dll(self.code, f"volery_{name}")
 
     @property
@@ -106,7 +110,7 @@ def fly(leader, follower, ticks):
     for _ in range(ticks):
         leader.tick()
         follower.hear(leader)
-        follower.code.volery_report_message(b"W\x02" + bytes(26), 28)
+        follower.code.volery_report_message(b"V1\x00" + bytes(25), 28)
         follower.code.volery_report_message(b"W\x00\x00", 3)
         follower.code.volery_report_message(b"W\xff" + bytes(253), 255)
         follower.code.volery_report_range(3, ctypes.c_float(9))
@@ -270,3 +274,52 @@ def test_the_pilot_can_take_a_landing_drone_back(pair):
     fly(*pair, 100)
     assert state(follower) == (HOVER, height)
     assert 0.5 < height < 0.7
+
+
+@pytest.fixture(scope="module")
+def swarm_firmware(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("swarm"), "builtin:follow-swarm")
+
+
+def hovering_line(firmware, headings):
+    drones = [Rotorcraft(firmware(), -1.25 * rank, heading) for rank, heading in enumerate(headings)]
+    for rank, drone in enumerate(drones):
+        drone.height, drone.setting("rank").value = 1.5, rank
+        drone.sense()
+        drone.code.autopilot_set_mode(GUIDED)
+    fly_together(drones, 1)
+    return drones
+
+
+def fly_together(drones, seconds):
+    for _ in range(round(seconds / DT)):
+        for drone in drones:
+            drone.tick()
+        for drone, other in permutations(drones, 2):
+            drone.hear(other)
+        assert all(0.5 < abs(one.position - other.position) < 4 for one, other in pairwise(drones))
+
+
+def test_a_swarm_follows_a_leader_that_is_flown_by_hand_from_a_typed_start(swarm_firmware):
+    leader, *followers = drones = hovering_line(swarm_firmware, [0, 0, 0])
+    for drone in followers:
+        drone.setting("engaged").value = 1
+    fly_together(drones, 10)
+    leader.code.guidance_h_set_body_vel(ctypes.c_float(0.3), ctypes.c_float(0))
+    fly_together(drones, 30)
+    assert leader.position == pytest.approx(9, abs=0.2)
+
+
+def test_a_blind_start_needs_the_leader_engaged(swarm_firmware):
+    leader, follower, _ = drones = hovering_line(swarm_firmware, [math.pi / 2, -2, 3])
+    for drone in drones:
+        drone.setting("typed").value = 0
+    follower.setting("engaged").value = 1
+    fly_together(drones, 1)
+    assert (follower.flag("commands").value, follower.setting("engaged").value) == (0, 0)
+    for drone in drones:
+        drone.setting("engaged").value = 1
+        fly_together(drones, 3)
+    leader.setting("vy").value = 0.3
+    fly_together(drones, 50)
+    assert leader.position.real < -8  # It faces north, so its left is west.

@@ -3,77 +3,28 @@
 import ctypes
 import math
 import subprocess
-from collections import Counter
-from itertools import permutations
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import volery
-from tests.deploy.firmware.tools import library, needs, stand_in_headers
-from tests.tasks.follow.firmware.air import HEADERS, Air
+from tests.deploy.firmware.tools import needs
 from tests.tasks.follow.firmware.drones import DT
+from tests.tasks.follow.firmware.radios import STAND_INS, Radios, build_driver
 
 pytestmark = needs("cc")
-STAND_INS = Path(__file__).with_name("stand_ins")
 
 
 @pytest.fixture(scope="module")
-def source(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ranging")
-    volery.export("builtin:weave", folder, target="crazyflie")
-    return folder / "src"
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("ranging")
 
 
 @pytest.fixture(scope="module")
-def driver(source):
-    built = [source / "volery_twr.c", STAND_INS / "loco.c", STAND_INS / "range_recorder.c"]
-    return library(source.parent, built, [source, stand_in_headers(source.parent, HEADERS)])
+def driver(folder):
+    return build_driver(folder)
 
 
-class Radios(Air):
-    def __init__(self, driver, seed, payload=64, **settings):
-        super().__init__(seed, **settings)
-        self.driver, self.payload = driver, payload
-
-    def join(self, rank, place):
-        deck = self.add(self.driver(), place if callable(place) else lambda time: place)
-        deck.rank, deck.count = (ctypes.c_int.in_dll(deck.code, name) for name in ("rank", "range_count"))
-        deck.ranges = np.ctypeslib.as_array((ctypes.c_float * 2 * 64).in_dll(deck.code, "ranges"))
-        deck.setting = ctypes.c_float.in_dll(deck.code, "antenna_delay")
-        deck.rank.value = rank
-        return deck
-
-    def scatter(self, ranks):
-        return [self.join(rank, [self.rng.uniform(0, side) for side in (12, 12, 2)]) for rank in ranks]
-
-    def ranges(self, seconds):
-        """Each as its deck, the rank of the other, and the range."""
-        for _ in range(round(seconds / DT)):
-            for deck in self.decks:
-                deck.code.broadcast(bytes(range(self.payload)), self.payload)
-            self.run(DT)
-            for deck in self.decks:
-                found, deck.count.value = deck.ranges[: deck.count.value].tolist(), 0
-                yield from ((deck, int(rank), metres) for rank, metres in found)
-
-    def survey(self, seconds):
-        """Every range's error, and the lowest rate among the pairs within reach."""
-        decks = {deck.rank.value: deck for deck in self.decks if deck.on}
-        errors, counts = [], Counter()
-        for deck, rank, metres in self.ranges(seconds):
-            errors.append(metres - math.dist(deck.place(0), decks[rank].place(0)))
-            counts[deck, decks[rank]] += 1
-        pairs = [
-            (a, b)
-            for a, b in permutations(decks.values(), 2)
-            if math.dist(a.place(0), b.place(0)) < self.reach
-        ]
-        return np.abs(errors), min(counts[pair] for pair in pairs) / seconds
-
-
-@pytest.mark.parametrize(("drones", "loss", "rate"), [(2, 0, 19.5), (13, 0.1, 13), (16, 0, 16)])
+@pytest.mark.parametrize(("drones", "loss", "rate"), [(2, 0, 19.5), (13, 0.1, 13)])
 def test_every_pair_ranges_within_2_cm_through_the_wrap_of_every_clock(driver, drones, loss, rate):
     radios = Radios(driver, drones, loss=loss)
     radios.scatter(range(drones))
@@ -81,6 +32,13 @@ def test_every_pair_ranges_within_2_cm_through_the_wrap_of_every_clock(driver, d
     errors, slowest = radios.survey(18)
     assert errors.max() < 0.02
     assert slowest > rate
+
+
+def test_sixteen_drones_fit_in_a_tick(driver):
+    radios = Radios(driver, 0, payload=57)
+    radios.scatter(range(16))
+    radios.survey(1.5)
+    assert radios.survey(2)[1] >= 19
 
 
 def test_heavy_loss_costs_ranges_and_spoils_none(driver):
@@ -170,8 +128,9 @@ def test_a_drone_without_a_rank_is_silent(driver):
     assert ctypes.c_int.in_dll(deck.code, "messages").value == 0
 
 
-def test_damaged_frames_are_dropped_under_the_sanitizers(source):
-    program = source.parent / "damaged_frames"
+@pytest.mark.usefixtures("driver")
+def test_damaged_frames_are_dropped_under_the_sanitizers(folder):
+    source, program = folder / "app/src", folder / "damaged_frames"
     flags = ["-O1", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
     built = [STAND_INS / "damaged_frames.c", source / "volery_twr.c"]
     subprocess.run(["cc", *flags, f"-I{source}", *built, "-lm", "-o", program], check=True)
