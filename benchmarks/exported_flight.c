@@ -4,9 +4,9 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "arithmetic.h"
 #include "volery.h"
 
-#define PI 3.14159265358979323846
 #define DT 0.05
 #define TICKS 3000
 #define LAG 0.3636
@@ -29,7 +29,6 @@ typedef struct {
   double gap_rate, yaw_rate, latency, range_every, outage, outage_from, outage_until;
 } conditions;
 
-typedef struct { double x, y; } vector;
 typedef struct { float velocity[2], acceleration[2], yaw_rate, range; } message;
 
 typedef struct {
@@ -41,33 +40,6 @@ typedef struct {
   volery_state onboard;
 } drone;
 
-typedef struct { uint64_t counter; double spare; int has_spare; } dice;
-
-/* SplitMix64. */
-static uint64_t bits(dice *d) {
-  uint64_t z = d->counter += 0x9E3779B97F4A7C15u;
-  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9u;
-  z = (z ^ z >> 27) * 0x94D049BB133111EBu;
-  return z ^ z >> 31;
-}
-
-static double uniform(dice *d, double low, double high) { return low + (high - low) * (bits(d) >> 11) * 0x1p-53; }
-
-/* Marsaglia's polar method. */
-static double normal(dice *d, double deviation) {
-  double u, v, square;
-  if ((d->has_spare = !d->has_spare) == 0) return deviation * d->spare;
-  do {
-    u = uniform(d, -1, 1), v = uniform(d, -1, 1), square = u * u + v * v;
-  } while (square >= 1 || square == 0);
-  square = sqrt(-2 * log(square) / square);
-  d->spare = v * square;
-  return deviation * u * square;
-}
-
-static double clamp(double x, double low, double high) { return x < low ? low : x > high ? high : x; }
-static double size(vector v) { return sqrt(v.x * v.x + v.y * v.y); }
-static vector minus(vector a, vector b) { return (vector){a.x - b.x, a.y - b.y}; }
 static vector to_body(const drone *me, vector v) {
   return (vector){me->cosine * v.x + me->sine * v.y, me->cosine * v.y - me->sine * v.x};
 }
