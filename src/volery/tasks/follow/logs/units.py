@@ -61,5 +61,6 @@ def check_accelerations(log: FlightLog) -> None:
         if too_small or (related and not 1 / _MOST_DISAGREEMENT < ratio < _MOST_DISAGREEMENT):
             raise InputError(
                 f"own_a{axis} is about {ratio:.2g} times the rate at which own_v{axis} changes;"
-                " they should be in m/s2 (not g) and m/s, with x forward and y left"
+                " they should be in m/s2 (not g) and m/s, with x forward and y left."
+                " If they are, the drone's estimator had failed"
             )
