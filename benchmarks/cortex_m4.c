@@ -6,15 +6,7 @@
 #include "volery.h"
 
 #ifdef __ARM_ARCH_7EM__
-extern void _start(void);
-
-static void reset(void) {
-  *(volatile uint32_t *)0xE000ED88 |= 0xFu << 20; /* CPACR: turns the FPU on */
-  __asm volatile("dsb; isb");
-  _start();
-}
-
-__attribute__((section(".vectors"), used)) static void (*const vectors[])(void) = {(void (*)(void))0x20400000, reset};
+#include "cortex_m4_start.h"
 
 /* The deepest word below the stack pointer that a step changes. */
 static unsigned step(volery_state *state, const volery_input *in, volery_output *out) {

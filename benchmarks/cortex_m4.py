@@ -80,20 +80,28 @@ class Image(NamedTuple):
     double_routines: list[str]
 
 
+def flash(image):
+    text, data = run("arm-none-eabi-size", image, folder=image.parent).splitlines()[1].split()[:2]
+    return int(text) + int(data)
+
+
+def double_routines(image):
+    symbols = run("arm-none-eabi-nm", image, folder=image.parent)
+    return re.findall(r"__aeabi_c?d\w+|__aeabi_\w+2d|__\w+df\w*", symbols)
+
+
 def linked_image(folder):
     """Of the object that `Replay` has built for the Cortex-M4F."""
     alone = ["--specs=nano.specs", "-nostartfiles", "-Wl,--gc-sections,-e,volery_step,-u,volery_init"]
     run(*M4F, *alone, "volery.o", "-lm", "-o", "alone.elf", folder=folder)
-    text, data = run("arm-none-eabi-size", "alone.elf", folder=folder).splitlines()[1].split()[:2]
     code = "".join(
         run("arm-none-eabi-objdump", f"--disassemble={function}", "alone.elf", folder=folder)
         for function in ("volery_step", "equations", "are_sound")
     )
-    symbols = run("arm-none-eabi-nm", "alone.elf", folder=folder)
     return Image(
-        int(text) + int(data),
+        flash(folder / "alone.elf"),
         len(re.findall(r"^ +\w+:\t[\w ]+\t[a-z]", code, re.MULTILINE)),
-        re.findall(r"__aeabi_c?d\w+|__aeabi_\w+2d|__\w+df\w*", symbols),
+        double_routines(folder / "alone.elf"),
     )
 
 
