@@ -201,3 +201,13 @@ def test_a_flight_that_breaks_down_still_plays(visit, tmp_path):
         for time in (5, 17, 25, 39):
             scrub(page, time)
             assert clock(page) == time
+
+
+def test_a_drone_that_is_out_of_the_air_is_a_ring_with_no_estimate(visit, tmp_path):
+    settings = {"task.duration": 10, "task.dropout": {"drone": 1, "at": 2}}
+    trace = volery.simulate("builtin:follow-swarm", tmp_path / "swarm.html", settings=settings)
+    page, left = visit(tmp_path / "swarm.html"), trace.columns["airborne"][:, 1].argmin()
+    for moment, rings in ((left - 5, 0), (left + 5, 1)):
+        scrub(page, trace.times[moment])
+        assert [arc[2] for arc in calls(page, "arc")].count(4.5) == rings
+        assert len(calls(page, "ellipse")) == 2 - rings

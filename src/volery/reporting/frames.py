@@ -66,7 +66,10 @@ class PlanView(_View):
         sound = np.isfinite(places).all(axis=(1, 2))
         # From where an episode breaks down, the drones stand still.
         self._places = np.nan_to_num(places[np.maximum.accumulate(np.arange(len(places)) * sound)])
-        low, high = self._places.min(axis=1), self._places.max(axis=1)
+        self._airborne = np.ones(places.shape[:2], bool) if film.airborne is None else film.airborne
+        in_view = (self._airborne | ~self._airborne.any(axis=1, keepdims=True))[..., None]
+        low = self._places.min(axis=1, where=in_view, initial=np.inf)
+        high = self._places.max(axis=1, where=in_view, initial=-np.inf)
         whole, swarm = high.max(axis=0) - low.min(axis=0), np.quantile(high - low, 0.9, axis=0)
         if len(film.names) > 1 and whole.max() > 1.5 * swarm.max():
             self._middles, extent = (low + high) / 2, swarm
@@ -96,8 +99,10 @@ class PlanView(_View):
                 list(trails.swapaxes(0, 1)), colors=self.shades, alpha=0.55, linewidths=1 + few / 2
             )
         )
-        self.discs(trails[0], film.radius * self.scale, self.shades * [1, 1, 1, 0.2])
-        self.discs(trails[0], 5 if few else 3, self.shades)
+        flying, dot = self._airborne[moment], 5 if few else 3
+        self.discs(trails[0, flying], film.radius * self.scale, self.shades[flying] * [1, 1, 1, 0.2])
+        self.discs(trails[0], dot, self.shades)
+        self.discs(trails[0, ~flying], dot - 1.5, "white")
         if film.estimates is not None:
             known = np.isfinite(film.estimates[moment]).all(axis=1)
             estimates = film.estimates[moment, known]

@@ -49,6 +49,7 @@ def replay_data(film: Film, label: str, most_samples: int = MOST_SAMPLES) -> dic
         "estimates": None
         if film.estimates is None
         else _packed(film.estimates[kept] - [*origin[:2], 0, 0, 0]),
+        "airborne": None if film.airborne is None else _packed(film.airborne[kept], "u1"),
         "batteries": None if film.batteries is None else _bytes_of(film.batteries[kept]),
         "activities": None if film.activities is None else _packed(film.activities[kept], "u1"),
         "activityNames": list(film.activity_names),

@@ -107,6 +107,7 @@ def _champion(
         if illustrator.can_film()
     }
     headline = headline_of(task)
+    compared = telling(verdict.results, headline) if baselines else headline[:2]
     behaviour = [
         *illustrator.charts(Showing(genome, scenarios, own.values, films)),
         *run_charts.spread_charts(own, objectives),
@@ -115,7 +116,7 @@ def _champion(
         verdict=verdict,
         headline=headline,
         standings={name: _standings(baselines, name) for name in headline[:2]},
-        scores=drawn(comparison_charts(verdict.results, telling(verdict.results, headline)), formats),
+        scores=drawn(comparison_charts(verdict.results, compared), formats),
         behaviour=sorted(drawn(behaviour, formats), key=lambda figure: figure.wide),
         replays=[
             replay_data(films[which], f"{which.capitalize()}: trial {trial}", _SAMPLES_PER_REPLAY)

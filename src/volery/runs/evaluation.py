@@ -162,7 +162,8 @@ def worst_events(result: Result, candidate: Candidate, simulator: Simulator, see
         trace = simulator.trace(task, genome, scenario) if isinstance(simulator, OutsideSimulator) else None
         timed = [event for event in task.illustrator().events(genome, scenario, trace) if event.kind in kinds]
     timed = sorted(timed, key=lambda event: math.inf if event.time is None else event.time)[:_MOST_EVENTS]
-    untold = [kind for kind in kinds if kind != FAILED or len(kinds) == 1]
+    summaries = {FAILED, *task.illustrator().summaries()}
+    untold = [kind for kind in kinds if kind not in summaries] or kinds[:1]
     return timed + [_untimed(kind, result) for kind in untold if all(event.kind != kind for event in timed)]
 
 

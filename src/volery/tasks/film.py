@@ -77,6 +77,8 @@ class Film:
     """Of a drone, m."""
     estimates: Values | None = None
     """(times, drones, 5): the point that a drone believes in, east and north, then its covariance's xx, xy and yy."""
+    airborne: NDArray[np.bool_] | None = None
+    """(times, drones). From above, a drone that is out of the air is a ring, which the view may leave behind."""
     batteries: Values | None = None
     """(times, drones), from 0 to 1."""
     activities: Values | None = None

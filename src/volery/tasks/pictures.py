@@ -1,6 +1,6 @@
 """What to show of a task. By default: its leading metrics, the drones' tracks, and a program as a tree."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -46,6 +46,10 @@ class Illustrator(Generic[TaskT]):
         """Metrics that `charts` reads, though they are not reported."""
         return ()
 
+    def summaries(self) -> Collection[str]:
+        """Rates that only sum up the others, as `failed` does, and so are no events."""
+        return ()
+
     def can_film(self) -> bool:
         """False where an episode is too long to hold in memory unasked."""
         return True
@@ -59,11 +63,12 @@ class Illustrator(Generic[TaskT]):
         """What happened in one episode, and when. `trace` is given where another simulator has flown it."""
         return ()
 
-    def event(self, kind: str, text: str, time: float, drones: Sequence[int] = ()) -> Event:
+    def event(self, kind: str, text: str, time: float | None, drones: Sequence[int] = ()) -> Event:
         """`text` gets the drones' names in place of `{}`."""
         named = [self.name(drone) for drone in drones[:_MOST_NAMED]]
         named += [f"{len(drones) - _MOST_NAMED:,} more"] * (len(drones) > _MOST_NAMED)
-        return Event(kind, text.replace("{}", listed(named)), round(float(time), 3), tuple(map(int, drones)))
+        when = None if time is None else round(float(time), 3)
+        return Event(kind, text.replace("{}", listed(named)), when, tuple(map(int, drones)))
 
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         """One episode. `trace` is given where another simulator has flown it."""

@@ -83,8 +83,11 @@ def _is_bad(measure: Measure, tallies: Tallies) -> NDArray[np.bool_]:
     return np.isfinite(values) & ((values != 0) == (measure.better == "lower"))
 
 
-def nearest_neighbours(trace: Trace) -> tuple[Values, NDArray[np.intp]]:
-    """Each drone's distance to its nearest neighbour, and which that is: (times, drones). NaN once any is."""
+def nearest_neighbours(trace: Trace, airborne: Values | None = None) -> tuple[Values, NDArray[np.intp]]:
+    """Each drone's distance to its nearest neighbour, and which that is: (times, drones). NaN once any is.
+
+    A drone that is not `airborne` is no neighbour, and has none.
+    """
     from scipy.spatial import KDTree
 
     moments, drones, _ = trace.positions.shape
@@ -94,18 +97,21 @@ def nearest_neighbours(trace: Trace) -> tuple[Values, NDArray[np.intp]]:
         ticks = sound[block]
         places = trace.positions[ticks].reshape(-1, 3).astype(float)
         # One tree serves many moments, which a fourth axis keeps further apart than any two drones.
-        points = np.column_stack([places, np.repeat(ticks, drones) * (2 * np.ptp(places) + 1)])
+        layers, far = np.repeat(ticks, drones), 2 * np.ptp(places) + 1
+        if airborne is not None:
+            layers = np.where(airborne[ticks].ravel(), layers, -1 - np.arange(len(layers)))
+        points = np.column_stack([places, layers * far])
         apart, found = KDTree(points, balanced_tree=False).query(points, k=2)
         other = np.where(found[:, 1] == np.arange(len(points)), found[:, 0], found[:, 1])
         distances[ticks], neighbours[ticks] = (
-            apart[:, 1].reshape(-1, drones),
+            np.where(apart[:, 1] < far - 0.5, apart[:, 1], np.nan).reshape(-1, drones),
             other.reshape(-1, drones) % drones,
         )
     return distances, neighbours
 
 
-def spacing(trace: Trace) -> Curves:
-    nearest, _ = nearest_neighbours(trace)
+def spacing(trace: Trace, airborne: Values | None = None) -> Curves:
+    nearest = np.ma.masked_invalid(nearest_neighbours(trace, airborne)[0])
     return Curves(
         name="spacing",
         title="Spacing",
@@ -113,7 +119,7 @@ def spacing(trace: Trace) -> Curves:
         x_label="time (s)",
         y_label="nearest neighbour (m)",
         series=[
-            Series("mean", trace.times, nearest.mean(axis=1), 6),
-            Series("least", trace.times, nearest.min(axis=1), 4),
+            Series("mean", trace.times, nearest.mean(axis=1).filled(np.nan), 6),
+            Series("least", trace.times, nearest.min(axis=1).filled(np.nan), 4),
         ],
     )

@@ -49,7 +49,7 @@ class CurvesView {
     pen.lineWidth = 1.3;
     for (const { x, y, colour } of this.series) {
       pen.beginPath();
-      x.forEach((t, n) => pen.lineTo(across(t), down(y[n])));
+      x.forEach((t, n) => pen[Number.isFinite(y[n - 1]) ? "lineTo" : "moveTo"](across(t), down(y[n])));
       pen.strokeStyle = colour;
       pen.stroke();
     }

@@ -54,6 +54,16 @@ class Film {
     return this.names.map((_, drone) => this.between(this.positions, 3, moment, drone));
   }
 
+  isAirborne(frame, drone) {
+    return !this.airborne || this.stored(this.airborne, 1, frame, drone)[0] === 1;
+  }
+
+  /** The places of the drones that are in the air at a frame, or of all if none is. */
+  flying(places, frame) {
+    const kept = places.filter((_, drone) => this.isAirborne(frame, drone));
+    return kept.length ? kept : places;
+  }
+
   /** Stroke where each drone has been in the last seconds. `project` takes a place to the canvas. */
   drawTrails(pen, moment, seconds, project) {
     const first = this.moment(moment.time - seconds).before;

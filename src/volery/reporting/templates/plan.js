@@ -19,9 +19,10 @@ function boxAround(places) {
 class PlanView {
   constructor(film) {
     this.film = film;
-    const last = film.times.length - 1, stride = Math.ceil((last * film.drones) / 8000) || 1, frames = [];
+    const last = film.times.length - 1, stride = Math.ceil((last * film.drones) / 8000) || 1, frames = [], sizes = [];
     for (let frame = 0; frame < last + stride; frame += stride) {
       frames.push(film.names.map((_, drone) => film.stored(film.positions, 3, Math.min(frame, last), drone)));
+      sizes.push(Math.max(...boxAround(film.flying(frames.at(-1), Math.min(frame, last))).half));
     }
     this.whole = boxAround(frames.flat());
     this.tracks = film.names.map((_, drone) => {
@@ -29,8 +30,7 @@ class PlanView {
       for (const places of frames) track.lineTo(places[drone][0], places[drone][1]);
       return track;
     });
-    const sizes = frames.map((places) => Math.max(...boxAround(places).half)).sort((a, b) => a - b);
-    this.usualHalf = sizes[sizes.length >> 1];
+    this.usualHalf = sizes.sort((a, b) => a - b)[sizes.length >> 1];
     const travels = film.drones > 1 && Math.max(...this.whole.half) > 3 * this.usualHalf;
     this.focuses = travels ? ["swarm", "whole flight"] : ["whole flight", "swarm"];
     this.hint = "North is up.";
@@ -45,7 +45,8 @@ class PlanView {
 
   draw({ pen, width, height }, moment, focus, zoom) {
     const film = this.film, places = film.places(moment), isWhole = focus === "whole flight";
-    const box = isWhole ? { ...this.whole } : boxAround(focus === "swarm" ? places : [places[focus]]);
+    const inFocus = focus === "swarm" ? film.flying(places, moment.before) : [places[focus]];
+    const box = isWhole ? { ...this.whole } : boxAround(inFocus);
     const least = isWhole ? 0 : Math.min(this.usualHalf, focus === "swarm" ? Infinity : 2);
     box.half = box.half.map((half) => Math.max(half, least) / zoom);
     const margin = 1 / zoom + 0.1 * Math.max(...box.half);
@@ -57,6 +58,11 @@ class PlanView {
     film.drawTrails(pen, moment, film.duration / 10, project);
     places.forEach((place, drone) => {
       const [x, y] = project(place), colour = film.colours[drone];
+      if (!film.isAirborne(moment.before, drone)) {
+        disc(pen, x, y, 4.5, "#fff");
+        Object.assign(pen, { strokeStyle: colour, lineWidth: 1.5 }).stroke();
+        return;
+      }
       if (film.radius * scale > 6) disc(pen, x, y, film.radius * scale, `${colour}30`);
       disc(pen, x, y, film.drones > 16 ? 3.5 : 5.5, colour);
     });

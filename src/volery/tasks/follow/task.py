@@ -30,11 +30,13 @@ from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.tasks.follow import broadcast
 from volery.tasks.follow.conditions import CONDITIONS
+from volery.tasks.follow.explanation import explained
 from volery.tasks.follow.faults import Fault, FlowFailure
 from volery.tasks.follow.hand_laws import DelayedPath, FixedOffset
 from volery.tasks.follow.leader import LeaderPath
 from volery.tasks.follow.line_of_sight import LineOfSight
 from volery.tasks.follow.lineup import Lineup
+from volery.tasks.follow.margins import MARGINS
 from volery.tasks.follow.messages import MOST_RANKS
 from volery.tasks.follow.scoring import Ingredient, join_queue
 from volery.tasks.follow.swarm.controller import Swarm
@@ -56,7 +58,7 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
     bundles: ClassVar = {"conditions": CONDITIONS}
     leaders = 1
     adapters: ClassVar = {
-        "illustrator": "volery.tasks.follow.pictures:FollowIllustrator",
+        "illustrator": "volery.tasks.follow.pictures.illustrator:FollowIllustrator",
         "firmware": "volery.tasks.follow.firmware.targets:follower_firmware",
         "ros": "volery.tasks.follow.ros.launch:launch_description",
     }
@@ -301,7 +303,7 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
         if self.scoring == "swarm":
             has_places = self.broadcasts and not self.shape.is_chain
             flow_fails = self.broadcasts and self.flow_failure.at is not None
-            measures = self.swarm_measures(measures, self.broadcasts, has_places, flow_fails)
+            measures = self.swarm_measures(measures, self.broadcasts, has_places, flow_fails) | MARGINS
         elif self.broadcasts:
             measures = measures | self.mishaps(piloted=True) | {"lost": measures["lost"]}
         return measures | {name: x.measure(name) for name, x in added.items()}
@@ -315,6 +317,8 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
             "leader_heading": ["estimate_heading"],
             "position_covariance": ["covariance_xx", "covariance_xy", "covariance_yy"],
             "hovering": ["hovering"],
+            **({"flow_failed": ["flow_failed"]} if self.flow_failure.at is not None else {}),
+            **({"pilot": ["pilot_vx", "pilot_vy"]} if self.broadcasts else {}),
             **(
                 {name: [name] for name in ("mode", "followed", "airborne", "clock")}
                 if self.broadcasts
@@ -354,11 +358,20 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
 
     def explain(self, genome: NDArray[Any]) -> str:
         follower = self.controller
+        if isinstance(follower, Member):
+            return explained(
+                follower, self.shape if self.broadcasts else None, self.dt, self.space().named(genome)
+            )
         return f"Steering: {type(follower).__doc__}\nFilter: {type(follower.filter).__doc__}\n{super().explain(genome)}"
 
     def baselines(self) -> Sequence[str]:
         if type(self).model_fields["controller"].annotation != Follow.model_fields["controller"].annotation:
             return ()  # A subclass with a follower of its own cannot fly ours.
-        if self.fastest_leader(self.duration)[0] > Vehicle.model_fields["max_speed"].default:
+        usual = (
+            CONDITIONS["measured"]["max_speed"]
+            if self.broadcasts
+            else Vehicle.model_fields["max_speed"].default
+        )
+        if self.fastest_leader(self.duration)[0] > usual:
             return ()  # Ours keep their own limit, and would be lost.
-        return ("fixed-offset", "delayed-path", "weave")
+        return ("pairwise",) if self.broadcasts else ("fixed-offset", "delayed-path", "weave")

@@ -1,7 +1,7 @@
-"""What to show of leader-follower flight: the kinds of figure in Lourenço (2020)."""
+"""The kinds of figure in Lourenço (2020)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import casadi as ca
@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.simulation.scenarios import Scenarios
-from volery.simulation.task import BROKEN, Event, Trace
+from volery.simulation.task import Trace
 from volery.tasks.charts import Chart, Curves, Heatmap, Histograms, Sample, Series, Values
-from volery.tasks.film import Film
+from volery.tasks.follow.pictures.traces import to_local_leaders, turned
 from volery.tasks.follow.scoring import alignment, closeness
 from volery.tasks.follow.task import Follow
-from volery.tasks.pictures import Showing, flight_charts, spread_over
-from volery.tasks.swarm_pictures import SwarmIllustrator, nearest_neighbours, spacing
+from volery.tasks.pictures import Showing, spread_over
 
-_MOST_FOLLOWERS = 4
+MOST_FOLLOWERS = 4
 """In one chart."""
 _POOLED_TRIALS = 250
 """The thesis's number."""
@@ -44,98 +43,18 @@ class _Pool:
     commands: Values
 
 
-def _turned(heading: Values) -> Values:
-    """(..., 2, 2): from a drone's own frame to the world's."""
-    cos, sin = np.cos(heading), np.sin(heading)
-    return np.stack([np.stack([cos, -sin], -1), np.stack([sin, cos], -1)], -2)
+@dataclass(frozen=True)
+class ThesisCharts:
+    task: Follow
 
-
-class FollowIllustrator(SwarmIllustrator[Follow]):
     @property
     def _shown(self) -> list[int]:
-        return spread_over(range(1, self.task.followers + 1), _MOST_FOLLOWERS)
-
-    def headline(self) -> Sequence[str]:
-        return ("success", "collision", "lost", "fitness", "localization_error", "effort")
+        return spread_over(range(1, self.task.followers + 1), MOST_FOLLOWERS)
 
     def wanted(self) -> Sequence[str]:
         return [f"{name}_{n}" for name in ("fitness", "range_score") for n in self._shown]
 
-    def name(self, drone: int) -> str:
-        return f"follower {drone}" if drone else "leader"
-
-    def events(
-        self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None
-    ) -> Sequence[Event]:
-        """The first time that each pair collides, and that each follower is lost."""
-        task = self.task
-        if not self.can_film():
-            return ()
-        ours = {"success", "collision", "lost", *(f"success_{n}" for n in range(task.swarm_size()))}
-        added = any(m.binary and m.reported and name not in ours for name, m in task.metrics().items())
-        events = (
-            [e for e in super().events(genome, scenario, trace) if e.kind not in {*ours, BROKEN}]
-            if added
-            else []
-        )
-        trace = trace or task.trace(genome, scenario)
-        events += self.breakdown(trace.times, trace.positions, range(task.swarm_size()))
-        distances, neighbours = nearest_neighbours(trace)
-        ticks, drones = np.nonzero(distances < task.collision_distance)
-        pairs = np.sort(np.column_stack([drones, neighbours[ticks, drones]]), axis=1)
-        for first in np.unique(pairs, axis=0, return_index=True)[1]:
-            events.append(
-                self.event("collision", "{} collide", trace.times[ticks[first]], pairs[first].tolist())
-            )
-        lost = _ranges(trace) > task.lost_distance
-        for n in np.flatnonzero(lost.any(axis=0)).tolist():
-            text = f"{{}} is lost, over {task.lost_distance:g} m from the drone ahead"
-            events.append(self.event("lost", text, trace.times[lost[:, n].argmax()], [n + 1]))
-        return events
-
-    def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
-        task = self.task
-        trace = trace or task.trace(genome, scenario)
-        names = [self.name(n) for n in range(task.swarm_size())]
-        distances = _ranges(trace)
-        strays = np.sort(np.argsort(-np.nan_to_num(distances).max(axis=0))[:_MOST_FOLLOWERS]).tolist()
-        ranges = Curves(
-            name="range",
-            title="Range",
-            caption="From each follower to the drone ahead of it."
-            + (
-                f" These {len(strays)} of {task.followers} stray furthest."
-                if len(strays) < task.followers
-                else ""
-            ),
-            x_label="time (s)",
-            y_label="range (m)" + f", the {len(strays)} that stray furthest" * (len(strays) < task.followers),
-            colours=len(names),
-            series=[Series(names[n + 1], trace.times, distances[:, n], n + 1) for n in strays],
-            levels={"lost": task.lost_distance},
-        )
-        return Film(
-            trace=trace,
-            names=names,
-            radius=task.collision_distance / 2,
-            estimates=_estimates(trace),
-            curves=[ranges, replace(spacing(trace), levels={"collision": task.collision_distance})],
-            caption="A cross is where a follower believes the drone ahead to be, inside its 95% ellipse. "
-            "Discs that overlap have collided.",
-        )
-
-    def charts(self, showing: Showing) -> Iterator[Chart]:
-        task = self.task
-        for which, film in showing.films.items():
-            yield from flight_charts(film, which, f"the {which} trial")
-            yield self._commands_in_time(film.trace, which)
-        if not showing.films:
-            return
-        if task.leader not in ("straight", ("straight",)):
-            settings = {name: getattr(task, name) for name in type(task).model_fields}
-            straight = FollowIllustrator(type(task).model_validate(settings | {"leader": "straight"}))
-            film = straight.film(showing.genome, showing.scenarios[:1])
-            yield from flight_charts(film, "straight", "a trial with a straight leader")
+    def over_all_trials(self, showing: Showing) -> Iterator[Chart]:
         yield _fitness_map()
         yield from self._over_trials(showing)
         yield from self._over_moments(showing)
@@ -218,7 +137,7 @@ class FollowIllustrator(SwarmIllustrator[Follow]):
             )
             own = {name: x[:, 1::every, shown] for name, x in flown.items()}
             offset = flown["position"][:, 1::every, shown - 1] - own["position"]
-            believed = np.einsum("...ij,...j", _turned(own["heading"][..., 0]), own["leader_position"])
+            believed = np.einsum("...ij,...j", turned(own["heading"][..., 0]), own["leader_position"])
             parts.append(
                 (np.linalg.norm(offset, axis=-1), np.linalg.norm(believed - offset, axis=-1), own["command"])
             )
@@ -240,9 +159,9 @@ class FollowIllustrator(SwarmIllustrator[Follow]):
             logarithmic=True,
         )
 
-    def _commands_in_time(self, trace: Trace, which: str) -> Curves:
+    def commands_in_time(self, trace: Trace, which: str) -> Curves:
         """Of the follower that strays furthest, in the stretch that leads there."""
-        ranges = np.nan_to_num(_ranges(trace))
+        ranges = np.nan_to_num(to_local_leaders(trace))
         follower = int(ranges.max(axis=0).argmax())
         lost = ranges[:, follower] > self.task.lost_distance
         moment = trace.times[lost.argmax() if lost.any() else ranges[:, follower].argmax()]
@@ -260,24 +179,6 @@ class FollowIllustrator(SwarmIllustrator[Follow]):
                 for colour, (label, column) in enumerate((("forward", "command_vx"), ("left", "command_vy")))
             ],
         )
-
-
-def _ranges(trace: Trace) -> Values:
-    """(times, followers)"""
-    return np.linalg.norm(np.diff(trace.positions[:, :, :2], axis=1), axis=2)
-
-
-def _estimates(trace: Trace) -> Values:
-    column = trace.columns
-    turn = _turned(column["heading"])
-    offset = np.einsum("...ij,...j", turn, np.stack([column["estimate_x"], column["estimate_y"]], -1))
-    own = np.stack([column[f"covariance_{part}"] for part in ("xx", "xy", "xy", "yy")], -1).reshape(
-        turn.shape
-    )
-    covariance = (turn @ own @ turn.swapaxes(-1, -2)).reshape(*offset.shape[:2], 4)
-    estimates = np.concatenate([trace.positions[:, :, :2] + offset, covariance[..., [0, 1, 3]]], axis=-1)
-    estimates[:, 0] = np.nan
-    return estimates
 
 
 def _fitness_map() -> Heatmap:

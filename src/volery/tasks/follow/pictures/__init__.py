@@ -1,0 +1,1 @@
+"""What reports and replays show of leader-follower flight."""
