@@ -41,7 +41,10 @@ def test_a_chain_of_processes_flies_as_the_engine_does_and_hovers_when_the_leade
     network, tmp_path
 ):
     task = ["task.gap_rate=0", "task.spin=0.2", "task.duration=1000"]
-    options = ["builtin:follow", *(f"--set={s}" for s in (*task, "ros.speed=0", 'ros.names=["a", "b", "c"]'))]
+    options = [
+        "builtin:follow-link",
+        *(f"--set={s}" for s in (*task, "ros.speed=0", 'ros.names=["a", "b", "c"]')),
+    ]
     swarm = network.volery(*options, "--swarm", "--out", tmp_path / "flight.csv")
     leader, *followers = (network.volery(*options, "--drone", name) for name in "abc")
     swarm.expect("at 10.00 s")
@@ -54,7 +57,10 @@ def test_a_chain_of_processes_flies_as_the_engine_does_and_hovers_when_the_leade
     swarm.process.send_signal(signal.SIGINT)
     assert [program.status() for program in (swarm, *followers)] == [0, 0, 0]
 
-    flown, expected = columns(tmp_path / "flight.csv", 3), volery.simulate("builtin:follow", settings=task)
+    flown, expected = (
+        columns(tmp_path / "flight.csv", 3),
+        volery.simulate("builtin:follow-link", settings=task),
+    )
     places = np.dstack([flown["x"], flown["y"]])
     killed = round(stopped[0] / 0.05) - 20
     np.testing.assert_allclose(places[:200], expected.positions[:200, :, :2], atol=0.01)

@@ -92,15 +92,15 @@ class _Subscriber:
     def last(self):
         return (self.drain() or [None])[-1]
 
-    newest = last
+    newest, arrived = last, drain
 
 
 class Flight:
     """All the nodes of a simulated flight on one wire."""
 
-    def __init__(self, controller, task=None, **ros):
+    def __init__(self, controller, task=None, real=False, **ros):
         self.candidate = entered(controller, None, {"task": task or {}})
-        self.launch = launch = describe_launch(self.candidate, Ros(**ros), SCENARIO, real=False)
+        self.launch = launch = describe_launch(self.candidate, Ros(**ros), SCENARIO, real=real)
         self.wire, self.ticks = Wire(), 0
         self.swarm = launch.swarm(self.wire)
         self.nodes = {name: launch.drone(self.wire, number) for number, name in enumerate(launch.drones)}

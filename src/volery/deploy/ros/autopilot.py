@@ -50,9 +50,12 @@ def full_battery(ros: Ros) -> float:
 
 
 class Battery:
-    def __init__(self, bus: Bus, ros: Ros, drone: str) -> None:
+    def __init__(self, bus: Bus, ros: Ros, drone: str, needed: bool = True) -> None:
         self._subscriber = bus.subscriber(
-            topic(ros.battery_topic, drone), messages.BATTERY, depth=8, needed=ros.stack != "crazyswarm2"
+            topic(ros.battery_topic, drone),
+            messages.BATTERY,
+            depth=8,
+            needed=needed and ros.stack != "crazyswarm2",
         )
         self._full = full_battery(ros)
         self._charges: dict[str, float] = {}

@@ -161,13 +161,16 @@ class Subscriber:
         return taken
 
     def newest(self) -> Message | None:
-        """The last to have come, from a sender that sends at every tick. In lockstep, that of this tick."""
+        return (self.arrived() or [None])[-1]
+
+    def arrived(self) -> list[Message]:
+        """What has come from a sender that sends at every tick. In lockstep, it waits for that of this tick."""
         self._fetch()
         now = round(self._bus.now * NANOSECONDS)
         while self._bus.lockstep and not self._bus.stopping and self._lacks(now):
             if not self.listen() and not self._sender_lives():
                 break
-        return self.last()
+        return self.drain()
 
     def last(self) -> Message | None:
         return (self.drain() or [None])[-1]

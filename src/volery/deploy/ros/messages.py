@@ -16,6 +16,7 @@ POSE, TWIST, IMU = "geometry_msgs/msg/PoseStamped", "geometry_msgs/msg/TwistStam
 RANGE, BATTERY = "sensor_msgs/msg/Range", "sensor_msgs/msg/BatteryState"
 ESTIMATE = "geometry_msgs/msg/PoseWithCovarianceStamped"
 RADIO = "trajectory_msgs/msg/MultiDOFJointTrajectory"
+NUMBERS = "std_msgs/msg/Float32MultiArray"
 TEXT, CLOCK = "std_msgs/msg/String", "rosgraph_msgs/msg/Clock"
 HOVER, WORLD_VELOCITY, LOG = (
     f"crazyflie_interfaces/msg/{name}" for name in ("Hover", "VelocityWorld", "LogDataGeneric")

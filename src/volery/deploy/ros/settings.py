@@ -53,6 +53,18 @@ class Ros(Settings):
     """At the start, its heading less the follower's, rad."""
     height: float | None = Field(default=None, gt=0)
     """At which a Crazyswarm2 follower flies, m. If left out, its height when it has its first pose."""
+    broadcast: bool | None = None
+    """Whether a swarm's controller flies every drone, or single links. If left out: yes, but not with --real."""
+    fence: float | None = Field(default=None, gt=0)
+    """A follower or a swarm's drone lands when it is this far from where its process took it over, m."""
+    ceiling: float | None = Field(default=None, gt=0)
+    """It lands when its pose is higher than this, m."""
+    longest_flight: float | None = Field(default=None, gt=0)
+    """It lands this long after its process took it over, s."""
+    hover_timeout: float | None = Field(default=None, gt=0)
+    """A follower on a single link lands when it has hovered this long, s. If left out, its controller's own."""
+    low_battery: float = Field(default=0.15, ge=0, le=1)
+    """It lands when its battery's charge is below this share (ours)."""
 
     origin: tuple[float, float, float] | Literal["pad"] = (0.0, 0.0, 0.0)
     """Where on the site a cleaning drone's pose is zero: east, north and up, m; or on its own pad."""
@@ -73,6 +85,9 @@ class Ros(Settings):
     release_service: str = "/{drone}/notify_setpoints_stop"
     range_topic: str = "/{drone}/range"
     radio_topic: str = "/{drone}/volery/radio"
+    ranges_topic: str = "/{drone}/ranges"
+    message_topic: str = "/{drone}/volery/message"
+    pilot_topic: str = "/volery/pilot"
     first_pose_topic: str = "/{drone}/volery/first_pose"
     estimate_topic: str = "/{drone}/volery/estimate"
     request_topic: str = "/{drone}/volery/request"
@@ -95,7 +110,7 @@ class Ros(Settings):
                 raise ValueError(f"{key}: {template!r} should be words of letters, digits and _, between /")
             if (other := used.setdefault(template.lstrip("/"), key)) != key:
                 raise ValueError(f"{key} and {other} should differ")
-            shared = key in ("news_topic", "dismiss_topic")
+            shared = key in ("news_topic", "dismiss_topic", "pilot_topic")
             if shared == ("{drone}" in template) and (shared or key in _BETWEEN_PROCESSES):
                 raise ValueError(f"{key}: {template!r} should {'not ' if shared else ''}contain {{drone}}")
         return self
@@ -106,7 +121,7 @@ class Ros(Settings):
         return self.names or tuple(f"drone{number}" for number in range(drones))
 
 
-_BETWEEN_PROCESSES = ("radio_topic", "request_topic", "grant_topic")
+_BETWEEN_PROCESSES = ("radio_topic", "message_topic", "request_topic", "grant_topic")
 """Topics that a process reads for another drone than its own."""
 
 

@@ -6,8 +6,9 @@ import pytest
 from tests.deploy.ros.wire import SCENARIO, Flight
 from volery.deploy.ros.clocks import run_swarm
 from volery.deploy.ros.frames import heading_of
-from volery.deploy.ros.messages import RANGE, blank, xyz
-from volery.tasks.follow.ros.drones import _level_range
+from volery.deploy.ros.messages import BATTERY, RANGE, blank, xyz
+from volery.tasks.follow.ros.chain import slant_range
+from volery.tasks.follow.ros.member import level_range
 
 TURNING = {"gap_rate": 0, "spin": 0.3, "range_every": 2, "duration": 5}
 COMMAND = "/drone1/mavros/setpoint_velocity/cmd_vel"
@@ -22,8 +23,8 @@ def speeds(flight):
 @pytest.mark.parametrize(
     ("controller", "stack", "more"),
     [
-        ("follow", "mavros", {}),
-        ("follow", "crazyswarm2", {}),
+        ("follow-link", "mavros", {}),
+        ("follow-link", "crazyswarm2", {}),
         (
             "delayed-path",
             "aerostack2",
@@ -46,7 +47,9 @@ def test_turning_drones_fly_as_in_the_engine(controller, stack, more):
 
 def test_no_command_passes_the_vehicles_speed_limit():
     columns = (
-        Flight("builtin:follow", {"max_speed": 0.1, "leader_speed": [0.05, 0.1], "first_speed": [0.05, 0.1]})
+        Flight(
+            "builtin:follow-link", {"max_speed": 0.1, "leader_speed": [0.05, 0.1], "first_speed": [0.05, 0.1]}
+        )
         .run(3)
         .trace.columns
     )
@@ -188,4 +191,47 @@ def test_a_typed_quaternion_need_not_have_unit_length(attitude, heading):
 def test_a_range_is_levelled_and_held_to_its_limits(reading, rise, level):
     message = blank(RANGE)
     message.min_range, message.max_range, message.range = 0.1, 30, reading
-    assert _level_range(message, rise) == pytest.approx(level, nan_ok=True)
+    assert level_range(slant_range(message), rise) == pytest.approx(level, nan_ok=True)
+
+
+def heights(flight):
+    return flight.swarm.result().trace.positions[-1, :, 2]
+
+
+@pytest.mark.parametrize("stack", ["mavros", "crazyswarm2"])
+def test_a_chain_that_has_lost_its_leader_lands_and_does_not_fly_on(stack):
+    flight = Flight("builtin:fixed-offset", {"gap_rate": 0}, stack=stack, hover_timeout=2)
+    flight.run(1)
+    flight.wire.cut.add("/drone0/volery/radio")
+    flight.run(2.8)
+    assert heights(flight) == pytest.approx(2)
+    flight.run(0.4)
+    flight.wire.cut.clear()
+    figures = flight.run(12).figures
+    assert heights(flight) == pytest.approx([2, 0, 0]) and (figures["landed"], figures["fell"]) == (1, 0)
+    assert flight.nodes["drone2"].over and flight.nodes["drone2"].state == "landed: it has hovered for 2 s"
+
+
+@pytest.mark.parametrize(("limit", "value"), [("fence", 0.4), ("ceiling", 1.9), ("longest_flight", 1.5)])
+def test_a_follower_lands_at_its_limit(limit, value):
+    flight = Flight("builtin:fixed-offset", {"followers": 1}, **{limit: value})
+    follower = flight.nodes["drone1"]
+    trace = flight.run(10, until=lambda: follower.landing).trace
+    place = trace.positions[:, 1]
+    reached = {"fence": math.dist(place[1], place[-1]), "ceiling": 1.9, "longest_flight": trace.times[-1]}
+    assert f"ros.{limit}" in follower.state and reached[limit] == pytest.approx(value, abs=0.11)
+    flight.run(1)
+    assert heights(flight)[1] == pytest.approx(1.7, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("stack", "topic", "full"),
+    [("mavros", "/drone1/mavros/battery", 1), ("aerostack2", "/drone1/sensor_measurements/battery", 100)],
+)
+def test_a_low_battery_lands(stack, topic, full):
+    flight, battery = Flight("builtin:fixed-offset", stack=stack), blank(BATTERY)
+    for charge, state in ((-0.01, "following"), (0.2, "following"), (0.1, "landing: its battery")):
+        battery.percentage = charge * full
+        flight.wire.publish(topic, battery)
+        flight.run(0.5)
+        assert flight.nodes["drone1"].state.startswith(state)

@@ -1,1 +1,1 @@
-"""A chain of followers over ROS 2."""
+"""A swarm, or a chain of followers, over ROS 2."""

@@ -25,15 +25,13 @@ class RadioMessage(NamedTuple):
     """A guard has stopped the sender, so those behind it stop too."""
 
     @classmethod
-    def of(cls, odometry: Odometry | None, hovering: bool = False) -> "RadioMessage":
+    def of(cls, odometry: Odometry | None) -> "RadioMessage":
         if odometry is None:
             return cls(hovering=True)
         velocity, acceleration = (
             turned(v, -odometry.heading)[:2] for v in (odometry.velocity, odometry.acceleration)
         )
-        return cls(
-            velocity, acceleration, odometry.yaw_rate, odometry.position[2], odometry.heading, hovering
-        )
+        return cls(velocity, acceleration, odometry.yaw_rate, odometry.position[2], odometry.heading)
 
     @classmethod
     def read(cls, message: Message) -> "RadioMessage | None":
