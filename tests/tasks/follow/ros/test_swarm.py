@@ -27,6 +27,7 @@ def assert_flies_as_in_the_engine(flight, seconds):
 
 def test_a_turning_swarm_finds_its_bearings_as_in_the_engine_and_lands_without_its_pilot():
     assert_flies_as_in_the_engine(flight := Flight(SWARM, TASK), 35)
+    assert not any(flight.swarm.result().figures[name] for name in ("late", "slow", "lost", "landed"))
     flight.wire.cut.add(PILOT)
     flight.run(1.9)
     assert states(flight) == IN_LINE

@@ -171,7 +171,7 @@ class SimulatedBroadcast(_SimulatedDrones):
             if (message := subscriber.newest()) is not None:
                 mode[:] = mode_of(message)
         self._episode["mode"] = self._modes
-        wanted = self._episode["pilot"][0]
+        wanted = self._episode["pilot"][0] * (self._episode["clock"][0, 0] > 0)
         if speed := math.hypot(*wanted):
             self._asked += speed
             self._made += self._episode["velocity"][0] @ wanted / speed
