@@ -5,6 +5,7 @@ from .api.catalog import list as list
 from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
 from .api.export import export as export
+from .api.fly import fly as fly
 from .api.live import live as live
 from .api.localize import localize as localize
 from .api.problem import Problem as Problem

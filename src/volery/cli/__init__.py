@@ -15,6 +15,7 @@ from volery.cli import (
     evaluate,
     evolve,
     export,
+    fly,
     localize,
     report,
     ros,
@@ -46,6 +47,7 @@ app.command()(site.site)
 app.command()(localize.localize)
 app.command()(calibrate.calibrate)
 app.command()(export.export)
+app.command()(fly.fly)
 app.command()(ros.ros)
 
 

@@ -5,23 +5,21 @@ alive has answered. So a run is the same on a slow machine as on a fast one.
 """
 
 import math
-import signal
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 from volery.deploy.ros.bus import GLANCE, Bus
 from volery.deploy.ros.messages import CLOCK, POSE, seconds_of, set_time
 from volery.deploy.ros.nodes import RosNode, SimulatedSwarm
 from volery.support.errors import InputError
+from volery.support.signals import catching_signals
 
 _CLOCK_TOPIC, _ANSWER_TOPIC = "/clock", "/volery/done/{}"
 _FAREWELLS = 3
 """Times that the last command is sent, since autopilots read it as best effort."""
 _PATIENCE = 5.0
 """Seconds of waiting after which the user is told what for."""
-SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def run(node: RosNode, dt: float) -> None:
@@ -119,17 +117,8 @@ def run_swarm(
             time.sleep(due - moment)
 
 
-@contextmanager
-def _stopped_by_signals(bus: Bus) -> Iterator[None]:
-    def stop(*_: object) -> None:
+def _stopped_by_signals(bus: Bus) -> AbstractContextManager[None]:
+    def stop(_: int) -> None:
         bus.stopping = True
 
-    allowed = threading.current_thread() is threading.main_thread()
-    # One that is ignored, as under nohup, stays so.
-    wanted = [number for number in SIGNALS if allowed and signal.getsignal(number) != signal.SIG_IGN]
-    before = {number: signal.signal(number, stop) for number in wanted}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return catching_signals(stop)

@@ -20,6 +20,7 @@ from volery.deploy.ros.nodes import RosNode
 from volery.deploy.ros.settings import Ros
 from volery.deploy.ros.watchdog import Watchdog
 from volery.support.errors import InputError
+from volery.support.signals import SIGNALS
 
 Heartbeats = deque[tuple[float, float] | None]
 """The drone's height and idle climb at each command, and None once its process has gone."""
@@ -103,7 +104,7 @@ def _listen(heartbeats: Heartbeats) -> None:
 
 def _main() -> None:
     # A service manager signals all its processes at once, and this one's work begins then.
-    for number in clocks.SIGNALS:
+    for number in SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     settings, drone, level, dt = json.loads(sys.argv[1])
     ros, heartbeats = Ros(**settings), Heartbeats()

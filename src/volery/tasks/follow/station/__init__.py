@@ -1,0 +1,1 @@
+"""The ground station for Crazyflies that run the exported app."""
