@@ -169,12 +169,22 @@ def test_a_signal_lands_all_and_then_takes_its_course(room_of):
     assert seen == [True]
 
 
-def test_a_full_disk_lands_all(room_of, monkeypatch):
-    def full(*_):
-        raise OSError(28, "No space left on device")
+def failing_log(room_of, monkeypatch, error):
+    def fail(*_):
+        raise error
 
-    air = flying_pair(room_of, lambda _: monkeypatch.setattr(recording.Recorder, "write", full))
-    with pytest.raises(OSError, match="No space"):
+    return flying_pair(room_of, lambda _: monkeypatch.setattr(recording.Recorder, "write", fail))
+
+
+def test_a_full_disk_lands_all(room_of, monkeypatch):
+    air = failing_log(room_of, monkeypatch, OSError(28, "No space left on device"))
+    result = volery.fly(*air.uris, path="path.csv", start=AHEAD)
+    assert result.failed and "No space" in result.ended and landed_softly(air)
+
+
+def test_an_error_is_raised_only_once_all_have_landed(room_of, monkeypatch):
+    air = failing_log(room_of, monkeypatch, ZeroDivisionError())
+    with pytest.raises(ZeroDivisionError):
         volery.fly(*air.uris, path="path.csv", start=AHEAD)
     assert landed_softly(air)
 

@@ -38,6 +38,8 @@ class GroundStation:
         self.unaccounted: list[int] = []
         """The ranks of the drones that were not seen to land."""
         self._began = time.monotonic()
+        self._later_keys: list[str] = []
+        """Those that came with the key that stopped it, and after that one."""
 
     @property
     def statuses(self) -> list[Status]:
@@ -50,10 +52,15 @@ class GroundStation:
             raise StopError(f"the station was sent {signal.Signals(self.signals[0]).name}")
         for link in (link for link in self.links if link.lost):
             raise StopError(f"{link} is lost: {link.lost}")
-        self._record()
+        try:
+            self._record()
+        except OSError as error:
+            raise StopError(f"the log cannot be written: {error.strerror}") from None
         keys = self._keyboard() if self._keyboard else []
-        if any(key not in expected for key in keys):
-            raise KeyPressError("a key was pressed")
+        for number, key in enumerate(keys):
+            if key not in expected:
+                self._later_keys = keys[number + 1 :]
+                raise KeyPressError("a key was pressed")
         return keys
 
     def wait(self, condition: Callable[[], bool], seconds: float) -> bool:
@@ -184,10 +191,12 @@ class GroundStation:
 
     def _tick_regardless(self) -> None:
         time.sleep(_TICK)
-        with suppress(OSError):
+        # Whatever failed, and so began this landing, may well fail again.
+        with suppress(Exception):
             self._record()
-        with suppress(OSError):
-            if self._keyboard and _CUT_KEY in self._keyboard():
+        with suppress(Exception):
+            keys, self._later_keys = self._later_keys, []
+            if self._keyboard and _CUT_KEY in keys + self._keyboard():
                 for link in self.links:
                     link.cut_motors()
 
