@@ -17,6 +17,9 @@ pytest.importorskip("cflib", reason='needs the extra "crazyflie"')
 from cflib.crtp.crtpstack import CRTPPacket
 from cflib.crtp.exceptions import WrongUriType
 
+from volery.tasks.follow.station import crazyflie, ground_station
+from volery.tasks.follow.station.crazyflie import DroneLink
+
 PARAM, MEMORY, LOG, SUPERVISOR, PLATFORM, LINK = 2, 4, 5, 9, 13, 15
 PARAM_TYPES = {"uint8_t": (0x08, "<B"), "uint16_t": (0x09, "<H"), "float": (0x06, "<f")}
 LOG_TYPES = {"uint8_t": 1, "uint16_t": 2, "float": 7}
@@ -33,28 +36,43 @@ class Air:
         self.room, self.links, self.events, self.ticks = room, {}, [], 0
         self.uris = [f"room://{number}" for number in range(len(room))]
         self.lock = threading.RLock()
-        self.silent = set()
+        self.silent, self.station_ends = set(), []
         self.stored, self.writes, self.track = {}, [], []
 
-    def driver(self):
-        return Link(self)
+    def install(self, monkeypatch):
+        def noted(*arguments):
+            self.station_ends.append(DroneLink(*arguments))
+            return self.station_ends[-1]
+
+        monkeypatch.setattr("cflib.crtp.CLASSES", [lambda: Link(self)])
+        monkeypatch.setattr(crazyflie, "DroneLink", noted)
+        for module in (crazyflie, ground_station):
+            monkeypatch.setattr(module, "time", self)
 
     def monotonic(self):
         return self.ticks * 0.05
 
     def sleep(self, seconds):
         assert seconds == 0.05
-        assert self.ticks < 4000, "the station never ends"
+        assert self.ticks < 8000, "the station never ends"
+        self.catch_up()
         with self.lock:
             self.ticks += 1
             self.room.run(0.05)
             self.track.append([(drone.position, drone.height) for drone in self.room])
             for link in self.links.values():
                 link.send_logs()
-        for link in self.links.values():
-            link.drain()
+        self.catch_up()
         if self.events and self.events[0][0]():
             self.events.pop(0)[1]()
+
+    def catch_up(self):
+        """Time stands still while cflib's threads work, so that a slow machine flies the same flight."""
+        for thread in threading.enumerate():
+            if "send_emergency_stop" in thread.name:
+                thread.join()
+        while any(link.busy for link in self.links.values()):
+            time.sleep(0.0001)
 
     def cut(self, number):
         self.silent.add(number)
@@ -66,12 +84,14 @@ class Link:
 
     def __init__(self, air):
         self.air, self.blocks, self.periods = air, {}, {}
-        self.down, self.idle, self.closed = queue.Queue(), threading.Event(), False
+        self.down, self.closed = queue.Queue(), False
+        self.replies = self.handed = self.handled = 0
 
     def connect(self, uri, statistics, on_error):
         if uri not in self.air.uris:
             raise WrongUriType
         self.number, self.fail = self.air.uris.index(uri), on_error
+        self.cf, self.station_end = on_error.__self__, self.air.station_ends[-1]
         self.drone = self.air.room[self.number]
         self.params, self.logs = list(self.drone.params), list(self.drone.logs)
         self.air.links[self.number] = self
@@ -83,20 +103,23 @@ class Link:
         self.down.put(None)
 
     def receive_packet(self, wait):
-        if self.down.empty():
-            self.idle.set()
-        return self.down.get()
+        """cflib asks for a packet when it has dealt with the one before."""
+        self.handled = self.handed
+        packet = self.down.get()
+        self.handed += 1
+        return packet
 
-    def drain(self):
-        """Let cflib's threads deal with all that has come."""
-        time.sleep(0.0001)
-        while not self.closed and not (self.idle.wait(0.01) and self.down.empty()):
-            time.sleep(0)
+    @property
+    def busy(self):
+        if self.closed or self.number in self.air.silent:
+            return False
+        asking = not self.cf.param.param_updater.request_queue.empty() or not self.station_end.settled
+        return asking or self.handled < self.replies
 
     def reply(self, port, channel, data):
         assert len(data) <= 30
         if self.number not in self.air.silent:
-            self.idle.clear()
+            self.replies += 1
             self.down.put(CRTPPacket(port << 4 | channel, bytes(data)))
 
     def send_packet(self, packet):

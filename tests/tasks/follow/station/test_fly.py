@@ -16,7 +16,7 @@ from tests.tasks.follow.firmware.crazyflies import Room, build
 from tests.tasks.follow.station.crtp import Air
 from volery.cli import main
 from volery.support.tables import read_series
-from volery.tasks.follow.station import crazyflie, ground_station, recording
+from volery.tasks.follow.station import recording
 
 pytestmark = needs("cc")
 
@@ -26,17 +26,15 @@ AHEAD = (1.5, 0, 0)
 
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("app"), "builtin:follow")
+    return build(tmp_path_factory.mktemp("app"), "builtin:follow-swarm")
 
 
 @pytest.fixture
 def room_of(firmware, monkeypatch, tmp_path):
-    def make(layout):
-        air = Air(Room(firmware, layout))
+    def make(layout, app=firmware):
+        air = Air(Room(app, layout))
         air.room.run(0.5)
-        monkeypatch.setattr("cflib.crtp.CLASSES", [air.driver])
-        for module in (crazyflie, ground_station):
-            monkeypatch.setattr(module, "time", air)
+        air.install(monkeypatch)
         return air
 
     monkeypatch.chdir(tmp_path)
@@ -98,6 +96,39 @@ def test_a_path_is_flown_in_the_leaders_frame_and_its_logs_are_read(room_of):
     assert [drone.param("rank") for drone in air.room] == [255] * 3
 
 
+def test_a_swarm_needs_no_start_but_single_links_do(room_of, tmp_path):
+    air = room_of([(0j, 0.5), (-1 + 1.5j, -2.0), (-2.5 + 0.5j, 3.0)])
+    assert not volery.fly(*air.uris, path="path.csv", out="blind").failed and landed_softly(air)
+    assert abs(air.room[0].position - air.room[1].position) == pytest.approx(1.5, abs=0.5)
+    air = room_of(LINE, build(tmp_path, "builtin:follow-link"))
+    with pytest.raises(volery.InputError, match="give --start"):
+        volery.fly(*air.uris, path="path.csv", out="typed")
+    assert not volery.fly(*air.uris, path="path.csv", out="typed", start=AHEAD).failed and landed_softly(air)
+
+
+def triangle(room_of):
+    air, rng = room_of([(0j, 0.0), (2 + 0j, 0.0), (1 + 3**0.5 * 1j, 0.0)]), np.random.default_rng(0)
+    air.room.air.range_error = lambda *_: rng.normal(0, 0.14)
+    for drone, delay in zip(air.room, (0.3, -0.1, 0.15), strict=True):
+        drone.deck.antenna_delay = delay
+    return air
+
+
+def test_antenna_delays_are_found_and_stored(room_of):
+    air = triangle(room_of)
+    result = volery.fly(*air.uris, antennas=2)
+    assert result.antenna_delays == pytest.approx([0.3, -0.1, 0.15], abs=0.03)
+    assert [air.stored[rank, "antenna_delay"] for rank in range(3)] == result.antenna_delays
+
+
+def test_antenna_delays_that_do_not_hold_are_put_back(room_of):
+    air = triangle(room_of)
+    air.events = [(after(air, 32), lambda: setattr(air.room[2], "position", 1 + 2.2j))]
+    with pytest.raises(volery.InputError, match=r"still off by 0\.4"):
+        volery.fly(*air.uris, antennas=2)
+    assert not air.stored and [drone.param("antenna_delay") for drone in air.room] == [0] * 3
+
+
 def test_a_lone_drones_log_gives_its_lag(room_of, tmp_path):
     air = room_of(LINE[:1])
     corners = [(0, 0), (0.5, 0), (0.5, 0.5), (0, 0.5)] * 5
@@ -128,7 +159,7 @@ def test_a_key_steers_until_it_is_let_go(room_of, press, key, way):
     air.events.append((lambda: True, lambda: press(" ")))
     result = volery.fly(*air.uris)
     assert (result.ended, result.failed) == ("a key was pressed", False) and landed_softly(air)
-    assert abs(places[1] - places[0] - 1j * way * 0.3 * (4 * 0.45 + 0.7)) < 0.1
+    assert abs(places[1] - places[0] - 1j * way * 0.3 * (4 * 0.45 + 0.7)) < 0.25  # The leader also weaves.
 
 
 @pytest.mark.parametrize("key", ["\x1b", "\x03", "\x1a", "\x13", None])

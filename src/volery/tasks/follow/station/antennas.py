@@ -14,7 +14,7 @@ _TOLERANCE = 0.1
 
 def calibrate_antennas(station: GroundStation, distance: float) -> None:
     links = station.links
-    if not station.wait(lambda: np.isfinite(_ranges(station)).all(), 5):
+    if not station.await_ranges():
         raise StopError("not every drone gets a range from every other")
     before = [link.parameter("antenna_delay") for link in links]
     try:
@@ -32,10 +32,6 @@ def calibrate_antennas(station: GroundStation, distance: float) -> None:
         raise StopError(f"{link} could not store its antenna delay")
 
 
-def _ranges(station: GroundStation) -> list[float]:
-    return [metres for link in station.links for rank, metres in enumerate(link.ranges) if rank != link.rank]
-
-
 def _tune(station: GroundStation, distance: float) -> None:
     station.notice = f"Tuning for {CALIBRATION_TIME:g} s. Stand clear of the drones. Any key ends."
     for link in station.links:
@@ -51,7 +47,7 @@ def _check(station: GroundStation, distance: float) -> None:
     samples = []
     for _ in range(_CHECK_TICKS):
         station.tick()
-        samples.append(_ranges(station))
+        samples.append(station.ranges)
     # A range that is missing counts as a wrong one.
     worst = np.abs(np.median(np.nan_to_num(samples, nan=np.inf), axis=0) - distance).max()
     if worst > _TOLERANCE:

@@ -33,6 +33,7 @@ _FAULTS = (
     "its limits cannot be flown",
     "another drone has its rank",
     "it is calibrating its antenna",
+    "it hears a drone with another controller, or of another swarm",
 )
 """By their bit in `faults`."""
 _CAUSES = {

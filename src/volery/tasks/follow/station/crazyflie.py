@@ -68,11 +68,13 @@ class DroneLink:
             raise InputError(f"{self}: cannot connect: {self._error or 'it does not answer'}")
         if cf.log.toc.get_element("volery", "faults") is None:
             raise InputError(f"{self}: does not run this version's app; flash `export --target crazyflie`")
+        names = [f"range{rank}" for rank in range(len(self.ranges))]
+        if cf.log.toc.get_element("volery", names[-1]) is None:
+            raise InputError(f"{self}: its formation has no places for {len(names)} drones")
         cf.param.add_update_callback(group="volery", cb=self._answered)
         self._heard = time.monotonic()
         self._stream(Status._fields, _STATUS_MS, self._on_status, failed)
         self._stream(MOTION, _MOTION_MS, self._on_motion, failed)
-        names = [f"range{rank}" for rank in range(len(self.ranges))]
         for first in range(0, len(names), _RANGES_IN_A_PACKET):
             self._stream(names[first : first + _RANGES_IN_A_PACKET], _RANGES_MS, self._on_ranges, failed)
 

@@ -1,6 +1,7 @@
 """The course of a flight: the self-test, the take-off, the steering, and a landing whatever happens."""
 
 import cmath
+import math
 import signal
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -45,6 +46,11 @@ class GroundStation:
     def statuses(self) -> list[Status]:
         return [link.status for link in self.links if link.status]
 
+    @property
+    def ranges(self) -> list[float]:
+        """From each drone to each other, m."""
+        return [metres for link in self.links for rank, metres in enumerate(link.ranges) if rank != link.rank]
+
     def tick(self, expected: Sequence[str] = ()) -> list[str]:
         """Let a moment pass, and return the keys pressed. Any that is not `expected` stops the station."""
         time.sleep(_TICK)
@@ -88,17 +94,21 @@ class GroundStation:
         if not self.wait(lambda: not self._faults(), _SELF_TEST_TIME):
             raise StopError(f"the self-test failed. {self._faults()}")
 
+    def await_ranges(self) -> bool:
+        return self.wait(lambda: all(map(math.isfinite, self.ranges)), _SELF_TEST_TIME)
+
     def watch(self) -> None:
         """Show the drones until a key is pressed, if there is a keyboard."""
-        self.notice = "No motor will turn. Any key ends."
         with suppress(KeyPressError):
+            self.await_ranges()
             while self._keyboard:
+                self.notice = f"{self._faults() or 'The self-test passes.'} No motor will turn. Any key ends."
                 self.tick()
 
     def await_go(self) -> None:
         while self._keyboard:
             ready = not self._faults()
-            self.notice = "T takes off. Any other key ends." if ready else "Not ready. Any key ends."
+            self.notice = "T takes off. Any other key ends." if ready else f"{self._faults()} Any key ends."
             if self.tick([_TAKE_OFF_KEY] * ready):
                 break
         self.self_test()

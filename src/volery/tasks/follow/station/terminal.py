@@ -57,24 +57,14 @@ def showing(links: Sequence[DroneLink], notice: Callable[[], str]) -> Iterator[N
 
 
 def _table(links: Sequence[DroneLink]) -> Table:
-    table = Table(
-        "rank",
-        "mode",
-        "battery, V",
-        "forward, left, m/s",
-        "height, m",
-        "ranges, m",
-        "",
-        box=None,
-        pad_edge=False,
-    )
+    headings = ("rank", "mode", "volts", "forward, left", "height", "ranges, by rank")
+    table = Table(*headings, box=None, pad_edge=False)
     for link in links:
         if link.lost or (status := link.status) is None:
-            table.add_row(str(link.rank), "no link", *[""] * 4, Text(link.lost))
-            continue
-        cells = [_figures(row) for row in ([status.battery], link.velocity, [status.z], link.ranges)]
-        remark = "" if status.aloft else status.cause_text if status.phase else status.fault_text
-        table.add_row(str(link.rank), status.state, *cells, remark)
+            table.add_row(str(link.rank), "no link")
+        else:
+            cells = map(_figures, ([status.battery], link.velocity, [status.z], link.ranges))
+            table.add_row(str(link.rank), status.state, *cells)
     return table
 
 
