@@ -18,13 +18,14 @@ PUBLIC = [
 def test_a_wrong_type_is_refused_by_the_arguments_name(name):
     function = getattr(volery, name)
     parameters = inspect.signature(function).parameters.values()
-    required = {p.name: 1 if p.annotation is int else "x" for p in parameters if p.default is p.empty}
+    named = [p for p in parameters if p.kind != p.VAR_POSITIONAL]
+    required = {p.name: 1 if p.annotation is int else "x" for p in named if p.default is p.empty}
     for p in parameters:
         with pytest.raises(volery.InputError, match=f"^{p.name}: should be .*, not <object"):
             if p.kind == p.VAR_POSITIONAL:
                 function(object())
             else:
-                function(**{k: x for k, x in required.items() if k != "controllers"} | {p.name: object()})
+                function(**required | {p.name: object()})
     assert pickle.loads(pickle.dumps(function)) is function
 
 

@@ -12,7 +12,7 @@ import pytest
 
 import volery
 from tests.deploy.firmware.tools import needs
-from tests.tasks.follow.firmware.crazyflies import Room, build
+from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room, build
 from tests.tasks.follow.station.crtp import Air
 from volery.cli import main
 from volery.support.tables import read_series
@@ -174,6 +174,21 @@ def test_the_motors_can_be_cut_in_a_landing(room_of, press):
     air.events = [*take_off(air, press), (lambda: True, lambda: press("!!"))]
     volery.fly(*air.uris)
     assert np.diff(np.array(air.track)[:, 0, 1].real).min() < -0.3
+
+
+@pytest.mark.parametrize("unplugged", [False, True])
+def test_without_propellers_the_motors_start_and_stop(room_of, press, monkeypatch, unplugged):
+    monkeypatch.setattr(Crazyflie, "height", property(lambda _: 0.0, lambda *_: None), raising=False)
+    air, turning = room_of(LINE[:1]), []
+
+    def stop():
+        turning.append(air.room[0].flag("propellers").value)
+        air.cut(0) if unplugged else press(" ")
+
+    air.events = [(after(air, 2), lambda: press("t")), (after(air, 1), stop)]
+    assert volery.fly(*air.uris).failed == unplugged
+    air.room.run(16 * unplugged)
+    assert turning == [1] and not air.room[0].flag("propellers").value
 
 
 def test_a_key_that_was_typed_ahead_takes_nothing_off(room_of, press):

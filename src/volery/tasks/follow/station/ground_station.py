@@ -155,7 +155,7 @@ class GroundStation:
         self.unaccounted = [link.rank for link in self.links if not is_down(link)]
         # A drone that kept its rank would go on ranging, and clash with its successor in another flight.
         for link in filter(is_down, self.links):
-            link.order(rank=NO_RANK)
+            link.order(rank=NO_RANK, drones=0)
         self.notice = "".join(f"Drone {rank} was not seen to land. " for rank in self.unaccounted)
 
     def release(self) -> None:
