@@ -58,7 +58,7 @@ def test_the_leader_is_localized_from_each(tmp_path, kind):
         writers.write_sd_card(path, OWN_DRONE.t, variables)
     elif kind == "bag":
         writers.write_bag(path, "mavros", *PAIR, captured=True)
-        names = {"drone": "one", "leader": "/zero"}
+        names = {"drone": "one", "leader": "/drone0"}
     else:
         written(kind, tmp_path)
     offsets = OWN_DRONE.level.inv().apply(LEADER_DRONE.position - OWN_DRONE.position)[:, :2]
@@ -69,12 +69,13 @@ def test_the_leader_is_localized_from_each(tmp_path, kind):
         result.positions - offsets[np.round((result.times - 12) * 100).astype(int)], axis=1
     )
     assert errors.mean() < 0.1
+    assert result.ranges > 290
     assert (result.errors is None) if kind != "bag" else np.nanmax(np.abs(result.errors - errors)) < 0.02
 
 
 def test_a_bag_of_two_drones_asks_which(tmp_path):
     path = writers.write_bag(tmp_path / "flight", "mavros", *writers.pair(seconds=4))
-    with pytest.raises(volery.InputError, match="holds the drones one, zero; choose one with --drone"):
+    with pytest.raises(volery.InputError, match="holds the drones one, drone0; choose one with --drone"):
         volery.calibrate(path)
     with pytest.raises(volery.InputError, match=r"no drone 'ome'\. Did you mean 'one'"):
         volery.calibrate(path, drone="ome")

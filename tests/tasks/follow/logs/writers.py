@@ -171,7 +171,7 @@ def write_ardupilot(path, own, leader, ranges):
 
 
 def write_bag(path, stack, own, leader=None, ranges=None, storage="MCAP", captured=False):
-    """At 20 Hz. The drones are `one`, and `zero` ahead of it."""
+    """At 20 Hz. The drones are `one`, and `drone0` ahead of it."""
     from rosbags.rosbag2 import StoragePlugin, Writer
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
@@ -230,8 +230,12 @@ def write_bag(path, stack, own, leader=None, ranges=None, storage="MCAP", captur
             header = make.Header(make.Time(*divmod(stamp, 10**9)), "map")
             messages = topics("one", own, n, header)
             if leader:
-                messages |= topics("zero", leader, n, header)
-                messages["/one/range"] = make.Range(header, 0, 0, 0, 50, ranges[n])
+                messages |= topics("drone0", leader, n, header)
+                by_rank = make.Float32MultiArray(
+                    make.MultiArrayLayout([], 0), np.float32([ranges[n], np.nan, 9])
+                )
+                single = make.Range(header, 0, 0, 0, 50, ranges[n])
+                messages |= {"/one/ranges": by_rank} if captured else {"/one/range": single}
             for topic, message in messages.items():
                 if topic not in connections:
                     connections[topic] = writer.add_connection(topic, message.__msgtype__, typestore=store)

@@ -20,7 +20,7 @@ _ADVICE = {
     "acceleration": "record its sensor_msgs/Imu and its pose",
     "yaw_rate": "record its sensor_msgs/Imu",
     "command": "record the command_topic or hover_topic of docs/ros.md",
-    "range": "record the range to the leader as a sensor_msgs/Range on /DRONE/range",
+    "range": "record /DRONE/range; or /DRONE/ranges, and of more than two drones name one with --leader droneN",
     "leader": "record the leader's pose, velocity and IMU in the same bag, and name it with --leader",
 }
 _ROLES = [
@@ -37,6 +37,7 @@ _ROLES = [
     ("command", "TwistStamped", "mavros/setpoint_velocity/cmd_vel|motion_reference/twist"),
     ("hover", "Hover", "cmd_hover"),
     ("range", "Range", "range"),
+    ("ranges", "Float32MultiArray", "ranges"),
 ]
 """What a topic is for, its type, and its name under the drone's namespace."""
 _ESTIMATES = {"body_twist", "world_twist", "motion", "odometry"}
@@ -50,6 +51,7 @@ _CRAZYSWARM_TYPES = {
 }
 """Humble's SQLite bags hold no definitions."""
 _GRAVITY = 9.81
+_MOST_RANKS = 64
 
 
 def _xyz(vector: Any) -> list[float]:
@@ -73,6 +75,7 @@ _NUMBERS: dict[str, Callable[[Any], Iterable[float]]] = {
     "LogDataGeneric": lambda m: m.values if len(m.values) == 6 else [np.nan] * 6,
     "Hover": lambda m: [m.vx, m.vy],
     "Range": lambda m: [m.range],
+    "Float32MultiArray": lambda m: [*m.data, *[np.nan] * _MOST_RANKS][:_MOST_RANKS],
 }
 
 
@@ -85,6 +88,12 @@ def bag_recording(path: Path, drone: str | None, leader: str | None) -> Recordin
         tables = _tables(reader, {*own.values(), *ahead.values(), *captured})
     recording = _drone_recording({role: tables[topic] for role, topic in own.items() if topic in tables})
     _add_tracks(recording, tables, captured)
+    if own.get("ranges") in tables:
+        t, *by_rank = tables[own["ranges"]]
+        ranks = [rank for rank, ranges in enumerate(by_rank) if np.isfinite(ranges).any()]
+        named = [rank for rank in ranks if len(ranks) == 1 or f"drone{rank}" == (leader or "").strip("/")]
+        if named:
+            recording.add("range", t, by_rank[named[0]])
     if ahead:
         other = _drone_recording({role: tables[topic] for role, topic in ahead.items() if topic in tables})
         log = tabulated(other)
@@ -162,8 +171,9 @@ def _tables(reader: Any, topics: set[str]) -> dict[str, Floats]:
             found = {f"{connection.topic}:{body.name}": _xyz(body.pose.position) for body in message.poses}
         else:
             found = {connection.topic: list(_NUMBERS[kind](message))}
+        stamp = message.header.stamp if hasattr(message, "header") else None
         for name, numbers in found.items():
-            rows[name].append([message.header.stamp.sec + message.header.stamp.nanosec * 1e-9, *numbers])
+            rows[name].append([stamp.sec + stamp.nanosec * 1e-9 if stamp else 0, *numbers])
             arrivals[name].append(arrival * 1e-9)
     tables = {name: np.array(rows[name], float).T for name in rows}
     for name, table in tables.items():
