@@ -112,8 +112,8 @@ def test_a_bag_is_indexed_and_counted_as_if_rosbags_had_stored_each_message(tmp_
 def test_a_bag_replaces_one_of_ours_but_no_recording(tmp_path):
     path = tmp_path / "flight.mcap"
     for _ in range(2):
-        volery.simulate("builtin:follow", path, settings={"task.duration": 1})
+        volery.simulate("builtin:follow-link", path, settings={"task.duration": 1})
     path.write_bytes(recording := path.read_bytes().replace(b"/volery/", b"/mavros/"))
     with pytest.raises(volery.InputError, match="already holds something else"):
-        volery.simulate("builtin:follow", path, settings={"task.duration": 1})
+        volery.simulate("builtin:follow-link", path, settings={"task.duration": 1})
     assert path.read_bytes() == recording

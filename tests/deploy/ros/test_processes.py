@@ -100,7 +100,7 @@ def test_one_command_cleans_a_building_and_reaches_no_real_drone(network, fast_d
 
 def test_the_swarm_refuses_a_domain_in_which_a_drone_is_heard(network, fast_dds):
     (real_drone := network.start(fast_dds, 87)).expect("ready")
-    swarm = network.volery("builtin:follow", "--swarm")
+    swarm = network.volery("builtin:follow-link", "--swarm")
     assert swarm.status() == 2
     swarm.expect("something else publishes /drone1/mavros/local_position/pose")
     assert real_drone.lines == ["ready"]
@@ -177,7 +177,7 @@ with bus.joined(settings.Ros(), real=True) as joined:
 
 
 def test_a_simulation_listens_on_loopback_only(network):
-    network.volery("builtin:follow", "--drone=0").expect("waiting for the simulated swarm")
+    network.volery("builtin:follow-link", "--drone=0").expect("waiting for the simulated swarm")
     sockets = network.start("ss", "--no-header", "--listening", "--numeric", "--udp", "--tcp")
     assert sockets.status() == 0 and len(sockets.lines) >= 2
     assert all(re.match(r"127\.0\.0\.1:|0\.0\.0\.0%lo:", line.split()[4]) for line in sockets.lines)

@@ -37,6 +37,7 @@ def room_of(firmware, monkeypatch, tmp_path):
         air.install(monkeypatch)
         return air
 
+    monkeypatch.setattr(sys, "stdin", None)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n4,1,0\n8,1,1\n")
     return make
