@@ -75,6 +75,9 @@ static void add(mean *m, double value, double weight) { m->sum += value, m->coun
 static void store(float *pair, vector v) { pair[0] = (float)v.x, pair[1] = (float)v.y; }
 static vector seen_by(const drone *me, const drone *other) { return turned_back(minus(other->position, me->position), me->facing); }
 
+/* Drones that are told to land take seconds to come down, and go on sending. One that a guard lands is silent at once. */
+static int is_running(const world *w, const drone *me) { return me->airborne || w->t->fault == TOLD_TO_LAND; }
+
 static void ask(world *w, drone *me, call *c) {
   make_call(&me->onboard, c);
   if (w->log && me == w->all + w->watched) *w->log++ = *c;
@@ -165,10 +168,8 @@ static void broadcast(world *w, int tick) {
   const conditions *c = &w->t->c;
   for (int n = 0; n < w->t->drones; n++) {
     drone *me = w->all + n;
-    me->on_air = (call){.function = HEAR, .size = me->fault == NO_RADIO ? 0 : me->said.size};
+    me->on_air = (call){.function = HEAR, .size = is_running(w, me) && me->fault != NO_RADIO ? me->said.size : 0};
     memcpy(me->on_air.message, me->said.message, sizeof me->said.message);
-    /* A drone that is told to land takes seconds to come down, and goes on sending. Any other is silent at once. */
-    if (!me->airborne && me->fault != TOLD_TO_LAND) me->on_air.size = 0;
     for (int m = 0; m < n; m++) {
       drone *other = w->all + m;
       link *pair = &me->from[m];
@@ -276,9 +277,10 @@ long fly(const test *t, uint64_t seed, result *r, int watched, call *log) {
       if (me->airborne) move(w, me);
     }
     for (drone *me = all; me < end; me++) {
-      if (!me->airborne) continue;
+      if (!is_running(w, me)) continue;
       listen_to_all(w, me);
       control(w, me, me == all ? wanted : (vector){0, 0});
+      if (!me->airborne) continue;
       judge(w, me, clock, r);
       if (me->said.hovering && clock >= 0 && isnan(r->hovered_at[me - all])) r->hovered_at[me - all] = clock * DT;
       if (me->said.mode == VOLERY_LANDING) me->airborne = 0, r->landed = 1, r->landed_at[me - all] = clock * DT;
