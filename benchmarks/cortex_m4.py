@@ -107,7 +107,7 @@ def linked_image(folder):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("controllers", nargs="*", default=["builtin:follow"])
+    parser.add_argument("controllers", nargs="*", default=["builtin:follow-link"])
     parser.add_argument("--flights", type=int, default=10)
     args = parser.parse_args()
     print(

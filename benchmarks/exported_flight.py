@@ -131,7 +131,7 @@ def print_means(case, simulator, trials):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("controller", nargs="?", default="builtin:follow")
+    parser.add_argument("controller", nargs="?", default="builtin:follow-link")
     parser.add_argument("--trials", type=int, default=10_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
