@@ -24,7 +24,7 @@ typedef struct {
   double scale, scale_spread, wobble, wobble_time, drift, drift_time, velocity_noise;
   double acceleration_noise, acceleration_bias, yaw_rate_noise, yaw_rate_bias;
   double range_noise, outlier_rate, antenna_bias, wander, wander_time, blocked_every, range_every, gap_rate;
-  double yaw_rate, heights;
+  double yaw_rate, heights, ranges_together;
 } conditions;
 
 typedef struct {
@@ -111,7 +111,7 @@ static void switch_on(world *w, int rank) {
   me->yaw_rate = normal(d, c->yaw_rate);
   me->yaw_rate_bias = normal(d, c->yaw_rate_bias);
   me->antenna_bias = normal(d, c->antenna_bias);
-  me->range_phase = (int)uniform(d, 0, c->range_every);
+  me->range_phase = (int)uniform(d, 0, c->ranges_together ? 0 : c->range_every);
   for (int other = 0; other < rank; other++) me->from[other].wander = normal(d, c->wander);
 
   ask(w, me, &(call){.function = INIT, .rank = rank, .drones = w->t->drones});

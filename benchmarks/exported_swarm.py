@@ -1,11 +1,13 @@
 """The exported swarm, flown by a simulator that shares no code with the engine (exported_swarm.c).
 
     python -m benchmarks.exported_swarm [CONTROLLER] [--test NAME[:DRONES]]... [--trials N] [--engine]
-        [--recorded-errors FILE] [--heights METRES] [--yaw-rate RAD_S] [--set KEY=VALUE]...
+        [--recorded-errors FILE] [--heights METRES] [--yaw-rate RAD_S] [--ranges-together] [--set KEY=VALUE]...
 
 `--test named` flies the tests that controllers are scored on, and `--test unnamed` pilots that they have never met.
 `--engine` adds a row from `volery evaluate` under each. Its scenarios are other ones, so the two rows should agree
 within sampling error. The engine has no `through` pilot, and is not told of --heights and --yaw-rate.
+Here each drone's ranges come on ticks of its own. With --ranges-together all come on the same ticks, which is
+what matches the engine's figures in formations.
 `in time` is the share of trials in which a drone that lost its flow landed within 5 s. A controller that needs a
 typed start is given one, with errors of 0.2 m and 0.2 rad. It needs a C compiler.
 """
@@ -73,6 +75,7 @@ class Conditions(NamedTuple):
     """The deviation of each drone's steady turn, rad/s."""
     heights: float = 0
     """Each drone flies up to this far above or below the mean height, m."""
+    ranges_together: bool = False
 
 
 DEGRADED = Conditions(scale=1, scale_spread=0.1, drift=0.05, drift_time=5, blocked_every=30, range_every=4)
@@ -106,7 +109,7 @@ class Case(NamedTuple):
 
     @property
     def export_settings(self):
-        return (f"task.formation={self.formation}", *["task.max_speed=2.5"] * self.fast)
+        return (f"task.formation={self.formation}", *["task.controller.max_speed=2.5"] * self.fast)
 
 
 CASES = {
@@ -226,7 +229,7 @@ def engine_metrics(controller, case, folder, trials, seed=0, threads=1, settings
     conditions = "degraded" if case.conditions.blocked_every else "measured"
     settings = [*settings, *case.export_settings, f"task.conditions={conditions}", f"task.leader={leader}"]
     settings += [f"task.followers={case.drones - 1}", f"task.duration={case.duration}"]
-    settings += ["task.leader_speed=[1,1.5]"] * case.fast
+    settings += ["task.leader_speed=[1,1.5]", "task.max_speed=2.5"] * case.fast
     if case.fault:
         settings.append(f"task.{case.fault}={{drone={case.faulty},at={case.fault_at}}}")
     if case.recorded_errors:
@@ -256,7 +259,9 @@ def chosen_cases(args):
         name, _, drones = test.partition(":")
         if name not in known or drones not in ["", *map(str, range(3, MOST_DRONES + 1))]:
             raise SystemExit(f"No test {test}. There are {', '.join(known)}, for 3 to {MOST_DRONES} drones.")
-        conditions = known[name].conditions._replace(heights=args.heights, yaw_rate=args.yaw_rate)
+        conditions = known[name].conditions._replace(
+            heights=args.heights, yaw_rate=args.yaw_rate, ranges_together=args.ranges_together
+        )
         yield name, known[name]._replace(drones=int(drones or known[name].drones), conditions=conditions)
 
 
@@ -275,6 +280,7 @@ def main():
         "--heights", type=float, default=0, help="the most that a drone is above or below the mean"
     )
     parser.add_argument("--yaw-rate", type=float, default=0, help="the deviation of each drone's steady turn")
+    parser.add_argument("--ranges-together", action="store_true")
     parser.add_argument("--set", action="append", default=[], help="a setting for the export and the engine")
     args = parser.parse_args()
     cases, size, worlds = list(chosen_cases(args)), (args.trials, args.seed, args.threads), {}
