@@ -109,7 +109,10 @@ class Case(NamedTuple):
 
     @property
     def export_settings(self):
-        return (f"task.formation={self.formation}", *["task.controller.max_speed=2.5"] * self.fast)
+        return (
+            f"task.formation={self.formation}",
+            *["task.max_speed=2.5", "task.controller.max_speed=2.5"] * self.fast,
+        )
 
 
 CASES = {
@@ -229,7 +232,7 @@ def engine_metrics(controller, case, folder, trials, seed=0, threads=1, settings
     conditions = "degraded" if case.conditions.blocked_every else "measured"
     settings = [*settings, *case.export_settings, f"task.conditions={conditions}", f"task.leader={leader}"]
     settings += [f"task.followers={case.drones - 1}", f"task.duration={case.duration}"]
-    settings += ["task.leader_speed=[1,1.5]", "task.max_speed=2.5"] * case.fast
+    settings += ["task.leader_speed=[1,1.5]", "task.first_speed=[1,1.5]"] * case.fast
     if case.fault:
         settings.append(f"task.{case.fault}={{drone={case.faulty},at={case.fault_at}}}")
     if case.recorded_errors:
