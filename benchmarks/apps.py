@@ -42,7 +42,7 @@ def room(folder: Path, arguments: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["ranging", "room"])
-    parser.add_argument("--controller", default="builtin:follow-swarm")
+    parser.add_argument("--controller", default="builtin:follow")
     parser.add_argument("--drones", default="3,5")
     parser.add_argument("--trials", type=int, default=3)
     given = parser.parse_args()

@@ -17,7 +17,7 @@ from benchmarks.calibration import WORLDS, saved, wandering
 WORLD = WORLDS["drifting"]
 UNFITTED = {"conditions": "measured", "gap_rate": 0.0}
 """The simulated log has no gaps. Its other errors are those of `measured`."""
-STAGE = '\n[[stages]]\nname = "fitted"\nstart = ["builtin:follow-swarm"]\n'
+STAGE = '\n[[stages]]\nname = "fitted"\nstart = ["builtin:follow"]\n'
 
 
 def main():
@@ -37,7 +37,7 @@ def main():
         worlds = {"true": "\n".join(['extends = "follow"', "[task]", *truth]), **worlds, "log 0 alone": blind}
 
         def experiment(text):
-            (folder / "world.toml").write_text(text.replace('extends = "follow"', 'extends = "follow-swarm"'))
+            (folder / "world.toml").write_text(text)
             return folder / "world.toml"
 
         short = {"search.generations": options.generations, "champion.trials": 200}

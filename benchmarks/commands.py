@@ -68,12 +68,12 @@ def sweeping(seeds):
 
 def rehearsing(seconds):
     settings = {"task.duration": seconds, "ros.speed": 0}
-    return size(f"{seconds} s of flight", "builtin:follow", settings=settings)
+    return size(f"{seconds} s of flight", "builtin:follow-link", settings=settings)
 
 
 def stepping(followers):
     return size(
-        f"{followers} followers", "builtin:follow", ["position"], settings={"task.followers": followers}
+        f"{followers} followers", "builtin:follow-link", ["position"], settings={"task.followers": followers}
     )
 
 
@@ -82,19 +82,19 @@ LOGS = [size("150 s of log", "{log-150.csv}"), size("1,500 s", "{log-1500.csv}")
 JOBS = {
     "help": Job("--help", [size("")]),
     "list": Job("list", [size("")]),
-    "init": Job("init", [size("", "follow")]),
-    "show follow": Job("show", [size("", "builtin:follow")]),
+    "init": Job("init", [size("", "follow-link")]),
+    "show follow-link": Job("show", [size("", "builtin:follow-link")]),
     "show facade": Job("show", [size("", "builtin:facade")]),
-    "evaluate follow": evaluating("builtin:follow", 100, 10_000),
+    "evaluate follow-link": evaluating("builtin:follow-link", 100, 10_000),
     "evaluate facade": evaluating("builtin:facade", 10, 10_000, **EXAMPLE),
     "evaluate buildings": evaluating("builtin:facade", 10, 10_000),
-    "evolve follow": Job("evolve", [evolving("follow", 3, 96), evolving("follow", 3, 960)]),
+    "evolve follow-link": Job("evolve", [evolving("follow-link", 3, 96), evolving("follow-link", 3, 960)]),
     "evolve lawnmower": Job("evolve", [evolving("lawnmower", 10, 1000), evolving("lawnmower", 100, 10_000)]),
     "evolve facade": Job("evolve", [evolving("facade-paper", 10, 50), evolving("facade-paper", 100, 500)]),
-    "simulate csv": simulating("builtin:follow", ".csv", "followers", 2, 20),
-    "simulate html": simulating("builtin:follow", ".html", "followers", 2, 20),
-    "simulate gif": simulating("builtin:follow", ".gif", "followers", 2, 20),
-    "simulate mcap": simulating("builtin:follow", ".mcap", "followers", 2, 20, needs="rosbags"),
+    "simulate csv": simulating("builtin:follow-link", ".csv", "followers", 2, 20),
+    "simulate html": simulating("builtin:follow-link", ".html", "followers", 2, 20),
+    "simulate gif": simulating("builtin:follow-link", ".gif", "followers", 2, 20),
+    "simulate mcap": simulating("builtin:follow-link", ".mcap", "followers", 2, 20, needs="rosbags"),
     "simulate facade": simulating("builtin:facade", ".html", "drones", 4, 40, **EXAMPLE),
     "sweep": Job("sweep", [sweeping(2), sweeping(50)]),
     "report": Job("report", [size("10 generations", "{run-10}"), size("10,000", "{run-10000}")]),
@@ -103,9 +103,9 @@ JOBS = {
     ),
     "localize": Job("localize", LOGS),
     "calibrate": Job("calibrate", LOGS),
-    "export": Job("export", [size("", "builtin:follow", out="{out}", target="crazyflie")]),
+    "export": Job("export", [size("", "builtin:follow-link", out="{out}", target="crazyflie")]),
     "ros": Job("ros", [rehearsing(10), rehearsing(200)], needs="cyclonedds"),
-    "Problem": Job("Problem", [size("96 genomes", "follow", 96), size("960", "follow", 960)]),
+    "Problem": Job("Problem", [size("96 genomes", "follow-link", 96), size("960", "follow-link", 960)]),
     "live": Job("live", [stepping(2), stepping(20)]),
 }
 

@@ -26,7 +26,7 @@ import numpy as np
 import volery
 from benchmarks.exported_flight import print_header, print_row
 
-SWARM = "builtin:follow-swarm"
+SWARM = "builtin:follow"
 DT, MOST_DRONES, SPACING = 0.05, 16, 1.5
 PILOTS = ["random", "room", "through", "path"]
 FAULTS = [None, "dropout", "flow_failure", "no radio", "no sensors", "told to land"]

@@ -74,8 +74,8 @@ def volery_kernel(cores, rate=20, followers=2):
 
 
 def our_follower(cores):
-    task, scenarios = Experiment.load("follow").task, Scenarios.draw(Purpose.EVOLUTION, 0, TRIALS)
-    genomes = np.repeat(entered("builtin:follow", None, None).genome[None], GENOMES, axis=0)
+    task, scenarios = Experiment.load("follow-link").task, Scenarios.draw(Purpose.EVOLUTION, 0, TRIALS)
+    genomes = np.repeat(entered("builtin:follow-link", None, None).genome[None], GENOMES, axis=0)
     steps = GENOMES * TRIALS * task.ticks * task.followers
     return {"ns": nanoseconds(lambda: task.score(genomes, scenarios, ["merit"], Compute(cores)), steps, 25)}
 

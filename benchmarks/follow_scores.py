@@ -24,8 +24,8 @@ NOISES = ["range_noise", "velocity_noise", "acceleration_noise", "yaw_rate_noise
 
 
 def run(preset, seed, label="", settings=None):
-    if (preset, seed, label) == ("follow", 0, ""):
-        return "builtin:follow"  # It is that run's champion.
+    if (preset, seed, label) == ("follow-link", 0, ""):
+        return "builtin:follow-link"  # It is that run's champion.
     if not ((folder := RUNS / f"{preset}{label}-{seed}") / "controller.json").exists():
         volery.evolve(preset, folder, resume=True, report=False, seed=seed, settings=settings)
     return folder
@@ -62,7 +62,7 @@ def over_seeds(runs, followers, leader, metrics, trials=TRIALS):
 
 def presets():
     follow = [TESTS["A"], TESTS["B"]]
-    for preset, cases, digits in (("follow-thesis-plus", TESTS.values(), 1), ("follow", follow, 2)):
+    for preset, cases, digits in (("follow-thesis-plus", TESTS.values(), 1), ("follow-link", follow, 2)):
         runs = [run(preset, seed) for seed in SEEDS]
         for followers, leader in cases:
             means = over_seeds(runs, followers, leader, RATES)
@@ -74,13 +74,13 @@ def presets():
 def builtins():
     cases = [TESTS["A"], TESTS["B"], (2, "stops"), (8, "random"), (32, "straight"), (32, "random")]
     means = ["localization_error", "effort"]
-    for name in ("follow", "weave", "fixed-offset", "delayed-path"):
-        for followers, leader in cases if name == "follow" else cases[:-1]:
+    for name in ("follow-link", "weave", "fixed-offset", "delayed-path"):
+        for followers, leader in cases if name == "follow-link" else cases[:-1]:
             v = flown(f"builtin:{name}", followers, leader, [*RATES, *means])
             cells = [*(percent(v[rate]) for rate in RATES), *(f"{v[mean].mean():.2f}" for mean in means)]
             row(f"`builtin:{name}`", f"{followers}, {leader}", *cells)
     for name in means:
-        second, last = flown("builtin:follow", 8, "random", [f"{name}_2", f"{name}_8"]).values()
+        second, last = flown("builtin:follow-link", 8, "random", [f"{name}_2", f"{name}_8"]).values()
         print(f"{name} of the eighth follower, over the second's: {last.mean() / second.mean():.2f}")
 
 
@@ -96,10 +96,12 @@ def thesis():
 
 
 def margins():
-    usual = Experiment.load("follow").task
+    usual = Experiment.load("follow-link").task
     for names in [*([name] for name in NOISES), NOISES]:
         scaled = ({name: factor * getattr(usual, name) for name in names} for factor in (1.5, 2, 3))
-        results = (flown("builtin:follow", 2, "random", ["failed"], 2000, **changes) for changes in scaled)
+        results = (
+            flown("builtin:follow-link", 2, "random", ["failed"], 2000, **changes) for changes in scaled
+        )
         row(
             f"`{names[0]}`" if len(names) == 1 else "all at once", *(percent(v["failed"], 1) for v in results)
         )

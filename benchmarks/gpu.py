@@ -38,7 +38,7 @@ def drawn(space, count):
 
 
 def check_agreement():
-    for preset in ("follow-thesis", "follow", "flock"):
+    for preset in ("follow-thesis", "follow-link", "flock"):
         on_gpu, on_cpu = (volery.Problem(preset, device=device) for device in ("cuda", "cpu"))
         here, there = (problem.score(drawn(problem.space, 64), trials=8) for problem in (on_gpu, on_cpu))
         if not all(np.array_equal(here[name], there[name], equal_nan=True) for name in here):
@@ -87,8 +87,8 @@ def others():
     """Tasks and sizes that the kernel was not tuned on."""
     print(f"Billion drone-steps a second: the GPU, and {available_cores()} cores")
     for preset, metric, key, drones, population in [
-        ("follow", "merit", "followers", 2, 2048),
-        ("follow", "merit", "followers", 16, 1024),
+        ("follow-link", "merit", "followers", 2, 2048),
+        ("follow-link", "merit", "followers", 16, 1024),
         ("flock", "flocking", "drones", 16, 4096),
         ("flock", "flocking", "drones", 64, 1024),
     ]:

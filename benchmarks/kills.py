@@ -27,7 +27,7 @@ FOLLOW = {"search.generations": 30, "search.population": 16, "search.trials": 1,
 FACADE = {"search.generations": 20, "search.population": 16, "task.time_limit": 300}
 FLOCK = {"search.generations": 6, "search.population": 16, "task.drones": 6}
 JOBS = {
-    "vectors": partial(volery.evolve, "follow", settings=FOLLOW | BRIEF),
+    "vectors": partial(volery.evolve, "follow-link", settings=FOLLOW | BRIEF),
     "programs": partial(volery.evolve, "facade-paper", settings=FACADE | BRIEF),
     "sweep": partial(
         volery.sweep, "flock", seeds=2, grid={"search.algorithm": ["es", "cma-es"]}, settings=FLOCK | BRIEF

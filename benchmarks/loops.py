@@ -144,7 +144,7 @@ def compiling():
 
 def cache():
     noises = ",".join(f"{0.01 * n:.2f}" for n in range(1, 21))
-    command = [sys.executable, "-m", "volery", "evaluate", "builtin:follow", "--trials", "16", "--json"]
+    command = [sys.executable, "-m", "volery", "evaluate", "builtin:follow-link", "--trials", "16", "--json"]
     for name, options in (
         ("evaluate", []),
         ("a grid of 20 range noises", ["--grid", f"task.range_noise={noises}"]),

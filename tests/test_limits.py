@@ -31,7 +31,7 @@ FILES = {
 @pytest.mark.parametrize(
     ("command", "limit"),
     [
-        ("evaluate builtin:follow --set task.followers=1024", "1023"),
+        ("evaluate builtin:follow-link --set task.followers=1024", "1023"),
         ("evolve flock --set task.drones=1025", "1,024"),
         ("evaluate builtin:facade --set task.drones=1025", "1024"),
         ("site wall.toml", "1,000,000"),
@@ -44,7 +44,7 @@ FILES = {
             ("show", "json"), ("evolve", "toml"), ("localize", "csv"), ("site", "geojson"),
         ]),
         ("evaluate builtin:follow --trials 10000001", "10,000,000"),
-        ("simulate builtin:follow --set task.followers=99 --set task.duration=25001 --out x.csv", "50,000,000"),
+        ("simulate builtin:follow-link --set task.followers=99 --set task.duration=25001 --out x.csv", "50,000,000"),
     ],
 )  # fmt: skip
 def test_a_job_past_a_limit_is_refused(tmp_path, command, limit):

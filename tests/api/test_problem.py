@@ -67,7 +67,7 @@ def test_bad_genomes_are_refused(flock, genomes, message):
 def test_saving_replaces_only_a_controller_and_brings_the_tasks_files(tmp_path):
     (path := tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n9,3,0")
     (other := tmp_path / "town.json").write_text('{"type": "CityJSON"}')
-    problem = volery.Problem("follow", settings={"task.duration": 1, "task.leader": str(path)})
+    problem = volery.Problem("follow-link", settings={"task.duration": 1, "task.leader": str(path)})
     with pytest.raises(volery.InputError, match="already holds something else"):
         problem.save(problem.space.start, other)
     assert other.read_text() == '{"type": "CityJSON"}'

@@ -54,12 +54,12 @@ def test_from_a_preset_to_a_flight(volery, tmp_path):
         assert code == 0 and out.startswith(f"{folder}: 1,000 trials") and "collision" in out
     assert "network_recurrent_weights: 15 x 15" in volery("show", "runs/mine/controller.json")[1]
 
-    both = ["evaluate", "runs/mine", "builtin:follow", "--trials", "1"]
+    both = ["evaluate", "runs/mine", "builtin:follow-link", "--trials", "1"]
     assert "Not compared with runs/mine, whose task differs in" in volery(*both)[1]
     _, out, _ = volery(*both, "--on", "runs/mine/experiment.toml", "--json", "--grid", "task.followers=1,3")
     results = json.loads(out)
     assert [(r["controller"], r["settings"]["task.followers"]) for r in results] == [
-        (name, followers) for followers in (1, 3) for name in ("runs/mine", "builtin:follow")
+        (name, followers) for followers in (1, 3) for name in ("runs/mine", "builtin:follow-link")
     ]
     assert (
         set(results[0]["metrics"]["success"]) == {"mean", "low", "high"}
@@ -102,10 +102,13 @@ def test_from_a_preset_to_a_flight(volery, tmp_path):
         ),
         ("evaluate builtin:follow --grid task.followers=1,2 --grid task.followers=3", "task.followers twice"),
         (
-            "simulate builtin:follow --set task.followers=500 --set task.duration=100000 --out flight.csv",
+            "simulate builtin:follow-link --set task.followers=500 --set task.duration=100000 --out flight.csv",
             "1,002,000,000 rows, past the limit of 50,000,000",
         ),
-        ("evolve follow --set task.formation=circle --set task.followers=1023", "1024 drones do not fit"),
+        (
+            "evolve follow-link --set task.formation=circle --set task.followers=1023",
+            "1024 drones do not fit",
+        ),
     ],
 )
 def test_bad_input_exits_2_with_one_line_and_writes_nothing(volery, tmp_path, arguments, message):

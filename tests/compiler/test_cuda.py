@@ -24,7 +24,8 @@ FORMATION = Path(__file__).parents[2] / "examples" / "formation.toml"
     ("experiment", "settings"),
     [
         ("follow-thesis", {"task.duration": 10}),
-        ("follow", {"task.duration": 10, "task.conditions": "harsh", "task.followers": 4}),
+        ("follow-link", {"task.duration": 10, "task.conditions": "harsh", "task.followers": 4}),
+        ("follow", {"task.duration": 3, "task.late_after": 2, "task.controller.longest_search": 1}),
         ("flock", {"task.duration": 2}),
     ],
 )
@@ -34,7 +35,20 @@ def test_scores_are_the_cpus(gpu, experiment, settings):
     if "rate" in on_cpu.space.parts:
         genomes[:, list(on_cpu.space.choices)] = np.arange(23)[:, None]
     expected = on_cpu.score(genomes, trials=5)
-    assert len(np.unique(expected[next(iter(on_cpu.task.metrics()))])) > 50
+    assert (
+        len(
+            np.unique(
+                expected[
+                    next(
+                        name
+                        for name, x in on_cpu.task.metrics().items()
+                        if not x.binary and name != "finding_time"
+                    )
+                ]
+            )
+        )
+        > 50
+    )
     # Many genomes share their scenarios' noise, and a few draw their own.
     for count in (23, 3):
         for name, values in on_gpu.score(genomes[:count], trials=5).items():

@@ -147,7 +147,7 @@ def test_what_cannot_fly_is_refused(settings, message):
 
 
 def test_a_saved_controller_takes_another_kind_of_airframe_whole(tmp_path):
-    candidate = entered("builtin:follow", None, {"task.airframe.height": 0.2}, simulator="mujoco")
+    candidate = entered("builtin:follow-link", None, {"task.airframe.height": 0.2}, simulator="mujoco")
     saved = {"format": 1, "task": candidate.task.model_dump(mode="json", exclude_none=True)}
     (path := tmp_path / "controller.json").write_text(
         json.dumps(saved | {"genome": candidate.task.space().encode(candidate.genome)})

@@ -93,7 +93,7 @@ def test_a_film_shows_each_drone_where_it_ends(tmp_path):
     from volery.reporting.colours import PALETTE
 
     settings = {"task.duration": 4, "task.followers": 2}
-    trace = volery.simulate("builtin:follow", tmp_path / "film.gif", settings=settings)
+    trace = volery.simulate("builtin:follow-link", tmp_path / "film.gif", settings=settings)
     with Image.open(tmp_path / "film.gif") as film:
         assert film.n_frames == len(trace.times)
         film.seek(film.n_frames - 1)

@@ -53,7 +53,7 @@ def brown_pixels(page):
 @pytest.fixture(scope="module")
 def follow(tmp_path_factory):
     path = tmp_path_factory.mktemp("replay") / "follow.html"
-    return path, volery.simulate("builtin:follow", path, settings=FOLLOW, trial=4)
+    return path, volery.simulate("builtin:follow-link", path, settings=FOLLOW, trial=4)
 
 
 @pytest.fixture(scope="module")
@@ -205,7 +205,7 @@ def test_a_flight_that_breaks_down_still_plays(visit, tmp_path):
 
 def test_a_drone_that_is_out_of_the_air_is_a_ring_with_no_estimate(visit, tmp_path):
     settings = {"task.duration": 10, "task.dropout": {"drone": 1, "at": 2}}
-    trace = volery.simulate("builtin:follow-swarm", tmp_path / "swarm.html", settings=settings)
+    trace = volery.simulate("builtin:follow", tmp_path / "swarm.html", settings=settings)
     page, left = visit(tmp_path / "swarm.html"), trace.columns["airborne"][:, 1].argmin()
     for moment, rings in ((left - 5, 0), (left + 5, 1)):
         scrub(page, trace.times[moment])

@@ -96,10 +96,10 @@ def test_evaluate_and_sweep_agree_with_this_machine_on_files_and_programs(cluste
     path.write_text("t,x,y\n0,0,0\n10,3,1\n20,4,4\n")
     settings = {"task.leader": str(path), "task.duration": 10, "task.collision_distance": 1.1}
     metrics = ["fitness", "failed"]
-    (here,) = volery.evaluate("builtin:follow", trials=40, settings=settings, metrics=metrics)
+    (here,) = volery.evaluate("builtin:follow-link", trials=40, settings=settings, metrics=metrics)
     at_call(monkeypatch, 1, path.unlink)
     (there,) = volery.evaluate(
-        "builtin:follow", trials=40, settings=settings, metrics=metrics, cluster=cluster.address
+        "builtin:follow-link", trials=40, settings=settings, metrics=metrics, cluster=cluster.address
     )
     assert np.array_equal(there.values["fitness"], here.values["fitness"])
     assert np.array_equal(there.values["failed"], here.values["failed"]) and here.values["failed"].any()
@@ -164,7 +164,7 @@ def test_lost_and_unlike_workers_never_change_the_controller(cluster, monkeypatc
 
 def briefly(address, **options):
     return volery.evaluate(
-        "builtin:follow", trials=2, settings={"task.duration": 1}, cluster=address, **options
+        "builtin:follow-link", trials=2, settings={"task.duration": 1}, cluster=address, **options
     )
 
 
@@ -186,7 +186,7 @@ def test_a_large_file_is_sent_without_a_warning(cluster, tmp_path, recwarn):
     (path := tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n10,3,1\n" + "\n" * 100_000)
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "50kB"}):
         settings = {"task.leader": str(path), "task.duration": 1}
-        volery.evaluate("builtin:follow", trials=2, settings=settings, cluster=cluster.address)
+        volery.evaluate("builtin:follow-link", trials=2, settings=settings, cluster=cluster.address)
     assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
 
 

@@ -76,20 +76,28 @@ def check(source, *changes):
     ("controller", "changes", "message"),
     [
         (
-            "follow",
+            "follow-link",
             "wind.east=10",
             "task.wind.east: has no effect.*dynamics=rigid-body, or with --simulator mujoco",
         ),
-        ("follow", "airframe.mass=0.5", "task.airframe.mass: has no effect.*dynamics=rigid-body"),
+        ("follow-link", "airframe.mass=0.5", "task.airframe.mass: has no effect.*dynamics=rigid-body"),
         (
-            "follow",
+            "follow-link",
             "wind.east=25 dynamics=rigid-body",
             "cannot hold its place: task.airframe.max_airspeed is 11",
         ),
-        ("follow", "conditions=thesis longest_gap=3", "longest_gap: has no effect.*task.gap_rate above 0"),
-        ("follow", "safety_weight=3", "only in the metric 'merit'"),
-        ("follow", "leader_speed=[1.5,2]", "asks 2 m/s of the leader, which task.max_speed holds to 0.6"),
-        ("follow", "max_speed=3", "keeps its own limit of 0.6.*task.controller.max_speed"),
+        (
+            "follow-link",
+            "conditions=thesis longest_gap=3",
+            "longest_gap: has no effect.*task.gap_rate above 0",
+        ),
+        ("follow-link", "safety_weight=3", "only in the metric 'merit'"),
+        (
+            "follow-link",
+            "leader_speed=[1.5,2]",
+            "asks 2 m/s of the leader, which task.max_speed holds to 0.6",
+        ),
+        ("follow-link", "max_speed=3", "keeps its own limit of 0.6.*task.controller.max_speed"),
         ("facade", "lose_after=0.2", "lose_after: has no effect.*task.lose above 0"),
     ],
 )
@@ -99,28 +107,30 @@ def test_a_refusal_names_what_would_make_the_setting_act(controller, changes, me
 
 
 def test_wind_acts_in_an_outside_simulator_and_a_default_is_no_change():
-    assert entered("builtin:follow", None, ["task.wind.east=10"], simulator="mujoco").task.wind.east == 10
-    assert entered("builtin:follow", None, ["task.wind.east=0"]).task.wind.east == 0
+    assert (
+        entered("builtin:follow-link", None, ["task.wind.east=10"], simulator="mujoco").task.wind.east == 10
+    )
+    assert entered("builtin:follow-link", None, ["task.wind.east=0"]).task.wind.east == 0
     with pytest.raises(volery.InputError, match="max_airspeed"):
-        entered("builtin:follow", None, ["task.wind.east=25"], simulator="mujoco")
+        entered("builtin:follow-link", None, ["task.wind.east=25"], simulator="mujoco")
 
 
 def test_a_setting_need_act_at_only_one_point_of_a_grid():
     options = {"trials": 1, "progress": False, "settings": ["task.duration=1", "task.start_circle=5"]}
-    assert len(volery.evaluate("builtin:follow", grid=["task.formation=chain,circle"], **options)) == 2
+    assert len(volery.evaluate("builtin:follow-link", grid=["task.formation=chain,circle"], **options)) == 2
     with pytest.raises(volery.InputError, match="start_circle: has no effect"):
-        volery.evaluate("builtin:follow", grid=["task.followers=1,2"], **options)
+        volery.evaluate("builtin:follow-link", grid=["task.followers=1,2"], **options)
 
 
 def test_files_and_their_stages_are_checked(tmp_path):
     mine = tmp_path / "mine.toml"
 
     def written(text):
-        mine.write_text(f'extends = "follow"\n{text}')
+        mine.write_text(f'extends = "follow-link"\n{text}')
         return mine
 
     check(written("task.stop_time = [1, 2]\ntask.airframe.kind = 'crazyflie'"))  # Its training has stops.
-    assert entered("builtin:follow", mine, None).task.stop_time == (1, 2)
+    assert entered("builtin:follow-link", mine, None).task.stop_time == (1, 2)
     with pytest.raises(volery.InputError, match=r"mine\.toml: stages\.1\.training\.damping: has no effect"):
         volery.evolve(written("[[stages]]\nname = 'a'\ntraining.damping = 2"), tmp_path / "run")
     assert not (tmp_path / "run").exists()
@@ -177,7 +187,7 @@ def test_localize_refuses_what_its_filter_is_not_told(tmp_path):
     with pytest.raises(volery.InputError, match=r"task\.lag: has no effect"):
         volery.localize(path, settings=["task.lag=0.3"])
     with pytest.raises(volery.InputError, match=r"task\.range_noise: has no effect.*task\.controller"):
-        volery.localize(path, controller="builtin:follow", settings=["task.range_noise=0.3"])
+        volery.localize(path, controller="builtin:follow-link", settings=["task.range_noise=0.3"])
 
 
 def test_a_shown_program_loads_again_on_the_task_that_it_had(tmp_path):

@@ -232,7 +232,7 @@ def test_a_run_keeps_the_files_that_it_read(tmp_path):
         volery.evolve(moved / "experiment.toml", moved, resume=True)
 
 
-@pytest.mark.parametrize("preset", ["follow", "follow-thesis-plus", "follow-preliminary"])
+@pytest.mark.parametrize("preset", ["follow-link", "follow-thesis-plus", "follow-preliminary"])
 def test_the_other_followers_learn(preset, tmp_path):
     changes = SMALL | {
         "search.generations": 120,

@@ -41,30 +41,32 @@ def test_a_change_holds_in_every_stage_from_the_command_line_or_a_file(tmp_path)
 
 
 def test_new_conditions_replace_the_old_ones_but_not_the_controllers_tuning():
-    own = entered("builtin:follow", None, None)
+    own = entered("builtin:follow-link", None, None)
     for other in (
-        entered("builtin:follow", None, ["task.conditions=thesis"]),
-        entered("builtin:follow", "follow-thesis", None),
+        entered("builtin:follow-link", None, ["task.conditions=thesis"]),
+        entered("builtin:follow-link", "follow-thesis", None),
     ):
         assert (own.task.range_noise, other.task.range_noise, other.task.gap_rate) == (0.1, 0.2, 0)
         assert other.task.controller == own.task.controller
 
 
 def test_a_setting_of_ones_own_outlives_a_change_of_conditions(tmp_path):
-    (tmp_path / "mine.toml").write_text('extends = "follow"\n[task]\nrange_noise = 0.33')
+    (tmp_path / "mine.toml").write_text('extends = "follow-link"\n[task]\nrange_noise = 0.33')
     task = Experiment.load(tmp_path / "mine.toml", ["task.conditions=harsh"]).task
     assert (task.range_noise, task.latency, task.controller.filter.range_noise) == (0.33, 2, 0.33)
 
 
 def test_a_change_outlives_the_conditions_of_a_stage(tmp_path):
     stages = '[[stages]]\nname = "a"\n[[stages]]\nname = "b"\ntask = { conditions = "harsh" }'
-    (tmp_path / "mine.toml").write_text(f'extends = "follow"\n{stages}')
+    (tmp_path / "mine.toml").write_text(f'extends = "follow-link"\n{stages}')
     stages = Experiment.load(tmp_path / "mine.toml", ["task.latency=0"]).stages
     assert [(stage.training.latency, stage.training.range_every) for stage in stages] == [(0, 1), (0, 4)]
 
 
 def test_words_need_no_quotes_in_a_list_and_one_objective_no_list():
-    stage = Experiment.load("follow", ["task.leader=[random, stops]", "search.objectives=effort"]).stages[0]
+    stage = Experiment.load(
+        "follow-link", ["task.leader=[random, stops]", "search.objectives=effort"]
+    ).stages[0]
     assert (stage.training.leader, stage.objectives) == (("random", "stops"), ("effort",))
     assert grid_points(["a=[x,1],y z,2.5"]) == [{"a": ["x", 1]}, {"a": "y z"}, {"a": 2.5}]
     with pytest.raises(volery.InputError, match="should have a list of values"):
@@ -78,7 +80,7 @@ def test_one_setting_of_a_part_leaves_its_others():
 
 def test_another_algorithm_drops_the_settings_of_the_first():
     assert {
-        stage.search.algorithm for stage in Experiment.load("follow", ["search.algorithm=cma-es"]).stages
+        stage.search.algorithm for stage in Experiment.load("follow-link", ["search.algorithm=cma-es"]).stages
     } == {"cma-es"}
 
 
@@ -114,7 +116,7 @@ def test_another_algorithm_drops_the_settings_of_the_first():
 )
 def test_bad_settings_are_refused_before_anything_is_written(change, message, tmp_path):
     with pytest.raises(volery.InputError, match=message):
-        volery.evolve("follow", tmp_path / "run", settings=[change])
+        volery.evolve("follow-link", tmp_path / "run", settings=[change])
     assert not (tmp_path / "run").exists()
 
 
@@ -125,10 +127,13 @@ def test_bad_settings_are_refused_before_anything_is_written(change, message, tm
         (b'extends = "folow"', "mine.toml: extends: .* Did you mean 'follow'"),
         (b"format = 3", "mine.toml: format 3 needs a newer Volery"),
         (b"", "mine.toml: task: is missing"),
-        ('extends = "follow"'.encode("utf-16"), "mine.toml: not UTF-8"),
-        (b'extends = "follow"\n[[stages]]\nname = "a"\nshar = 2', "stages.1.shar: .* Did you mean 'share'"),
-        (b'extends = "follow"\n[[stages]]\nname = "a"\ntask = {duratio = 2}', "stage 'a': task.duratio"),
-        (b'extends = "follow"\n[[stages]]\nname = "a"\n[[stages]]\nname = "a"', "the name 'a' is taken"),
+        ('extends = "follow-link"'.encode("utf-16"), "mine.toml: not UTF-8"),
+        (
+            b'extends = "follow-link"\n[[stages]]\nname = "a"\nshar = 2',
+            "stages.1.shar: .* Did you mean 'share'",
+        ),
+        (b'extends = "follow-link"\n[[stages]]\nname = "a"\ntask = {duratio = 2}', "stage 'a': task.duratio"),
+        (b'extends = "follow-link"\n[[stages]]\nname = "a"\n[[stages]]\nname = "a"', "the name 'a' is taken"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(text, message, tmp_path):
@@ -138,7 +143,7 @@ def test_a_bad_file_is_refused_by_name(text, message, tmp_path):
 
 
 def test_each_controller_flies_its_own_task_and_is_compared_only_with_its_like(tmp_path):
-    (tmp_path / "mine.toml").write_text('extends = "follow"\n[task]\nlag = 0.2\nleader = "path.csv"')
+    (tmp_path / "mine.toml").write_text('extends = "follow-link"\n[task]\nlag = 0.2\nleader = "path.csv"')
     (tmp_path / "path.csv").write_text("t,x,y\n0,0,0\n9,3,0")
     brief = {"search.generations": 1, "champion.trials": 1, "champion.final_trials": 1, "task.duration": 2}
     a, b = (
@@ -158,7 +163,7 @@ def test_each_controller_flies_its_own_task_and_is_compared_only_with_its_like(t
 
 def test_from_a_runs_own_file_a_controller_still_follows_its_task(tmp_path):
     brief = {"search.generations": 1, "task.duration": 1, "task.controller.filter.velocity_noise": 0.1}
-    volery.evolve("follow", tmp_path, settings=brief, report=False)
+    volery.evolve("follow-link", tmp_path, settings=brief, report=False)
     changes = {"task.max_speed": 1.5, "task.range_noise": 0.4, "task.velocity_noise": 0.3}
     follower = Experiment.load(tmp_path / "experiment.toml", changes).stages[-1].task.controller
     assert (follower.max_speed, follower.filter.range_noise, follower.filter.velocity_noise) == (
@@ -184,7 +189,7 @@ def test_a_programs_heading_is_read_as_people_type_it(tmp_path, heading):
 @pytest.mark.parametrize(
     ("preset", "setting", "old", "new"),
     [
-        ("follow", "conditions", "field", "harsh"),
+        ("follow-link", "conditions", "field", "harsh"),
         ("facade", "vehicle", "washer", "ardrone"),
         ("facade-paper", "vehicle", "ardrone", "washer"),
     ],

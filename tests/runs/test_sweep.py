@@ -204,7 +204,9 @@ def test_its_folder_repeats_a_lengthened_sweep_of_several_stages(tmp_path):
     brief = {"task.duration": 1, "search.population": 4, "champion.trials": 2, "champion.final_trials": 2}
     for generations in (4, 12):
         settings = brief | {"search.generations": generations}
-        study = volery.sweep("follow", tmp_path / "a", seeds=1, settings=settings, resume=True, report=False)
+        study = volery.sweep(
+            "follow-link", tmp_path / "a", seeds=1, settings=settings, resume=True, report=False
+        )
     again = ["sweep", f"{study.folder}/sweep.json", "--seeds=1", "--out", str(tmp_path / "b"), "--no-report"]
     assert CliRunner().invoke(app, again).exit_code == 0
     assert (tmp_path / "a/results.csv").read_bytes() == (tmp_path / "b/results.csv").read_bytes()

@@ -12,7 +12,7 @@ from volery.simulation import swarm
 
 @pytest.fixture(scope="module")
 def problem():
-    return volery.Problem("follow", settings={"task.duration": 0.5})
+    return volery.Problem("follow-link", settings={"task.duration": 0.5})
 
 
 def generation(search, space):

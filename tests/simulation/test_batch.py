@@ -70,7 +70,9 @@ def test_an_action_of_the_wrong_kind_is_refused(batch, command):
 
 
 def test_a_shipped_task_is_stepped_with_no_controller():
-    batch = volery.Problem("follow", settings={"task.duration": 0.5}).task.batched(2, scores=["farthest"])
+    batch = volery.Problem("follow-link", settings={"task.duration": 0.5}).task.batched(
+        2, scores=["farthest"]
+    )
     batch.reset()
     still = {"drone": {name: np.zeros((2, 2, size)) for name, size in batch.action_sizes["drone"].items()}}
     steps = [batch.step(still) for _ in range(10)]

@@ -125,8 +125,10 @@ def test_our_controllers_fly_a_subclass_of_their_task(tmp_path):
         "    def fly(self, me, dt, turning=False):\n"
         "        me.position += me.command * dt * (me.index == 0)\n"
     )
-    (tmp_path / "stuck.toml").write_text('extends = "follow"\n[task]\nname = "stuck.py:Stuck"\n')
-    (result,) = volery.evaluate("builtin:follow", on=tmp_path / "stuck.toml", trials=16, metrics=["lost"])
+    (tmp_path / "stuck.toml").write_text('extends = "follow-link"\n[task]\nname = "stuck.py:Stuck"\n')
+    (result,) = volery.evaluate(
+        "builtin:follow-link", on=tmp_path / "stuck.toml", trials=16, metrics=["lost"]
+    )
     assert result.metrics["lost"].mean == 1
 
 

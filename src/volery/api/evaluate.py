@@ -2,17 +2,17 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from os import PathLike
+from os import PathLike, fspath
 from pathlib import Path
 
 from volery.api.options import USUAL_TRIALS, check_range, check_seed, chosen_simulator
 from volery.reporting.grid_charts import plot_format, telling, write_plot
 from volery.reporting.notebook import Results
-from volery.runs.controller import Candidate, entered_unchecked
+from volery.runs.controller import Candidate, Controller, entered_unchecked
 from volery.runs.effects import check_uses
 from volery.runs.evaluation import evaluated
 from volery.runs.grid import Grid, grid_points
-from volery.runs.layers import Overrides, dotted
+from volery.runs.layers import BUILTIN, Overrides, Table, dotted
 from volery.runs.metrics import chosen_metrics, headline_of
 from volery.runs.plan import MAX_TRIALS
 from volery.support.errors import InputError
@@ -39,7 +39,7 @@ def evaluate(
     """Score controllers on the same fresh scenarios: a result for each point of `grid` and each controller.
 
     All fly the last stage's task of the experiment `on`, or else each the task that it was made for.
-    Those that fly the first one's task are compared with it.
+    Those that fly the first one's task are compared with it. After a swarm, the hand-written followers do.
     `grid` gives several values for settings, as in `{"task.followers": [2, 4, 8]}`.
     `plot` is a figure to write, as .svg, .pdf or .png: the scores against the first key of `grid`.
     `simulator` is "builtin", "mujoco" or "gazebo", and `trials` is 1,000, 100 or 10 in them by default.
@@ -54,7 +54,7 @@ def evaluate(
         plot_format(Path(plot))
         check_writable(Path(plot))
     points = grid_points(grid)
-    first = [entered_unchecked(controller, on, dotted(settings) | points[0]) for controller in controllers]
+    first = _entered(controllers, on, dotted(settings) | points[0])
 
     def fields() -> Iterator[list[Candidate]]:
         """A task holds megabytes of equations, in cycles, so each is made when it is needed and then let go."""
@@ -62,7 +62,7 @@ def evaluate(
         for number, point in enumerate(points[1:], 1):
             if number % _POINTS_BETWEEN_COLLECTIONS == 0:
                 gc.collect()
-            yield [entered_unchecked(controller, on, dotted(settings) | point) for controller in controllers]
+            yield _entered(controllers, on, dotted(settings) | point)
 
     uses = (use for field in fields() for candidate in field for use in candidate.uses)
     check_uses(uses, simulator, metrics or ())
@@ -86,3 +86,16 @@ def evaluate(
     if plot is not None:
         write_plot(Path(plot), results, results.headline)
     return results
+
+
+def _entered(
+    controllers: Sequence[str | PathLike[str]], on: str | Path | None, changes: Table
+) -> list[Candidate]:
+    first = entered_unchecked(controllers[0], on, changes)
+    guests = [BUILTIN + name for name in first.task.guests()] if on is None else []
+    return [first] + [
+        Controller.load(other).entered(first.task, changes)
+        if fspath(other) in guests
+        else entered_unchecked(other, on, changes)
+        for other in controllers[1:]
+    ]

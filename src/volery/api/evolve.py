@@ -60,10 +60,12 @@ def evolve(
     """
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to continue")
-    planned = Experiment.load(experiment, settings, seed)
+    has_begun = resume and Path(str(out), EXPERIMENT_FILE).exists()
+    load = RunFolder(Path(str(out))).to_resume if has_begun else Experiment.load
+    planned = load(experiment, settings, seed)
     with naming(experiment):
         check_runnable(planned)
-    if not (resume and Path(str(out), EXPERIMENT_FILE).exists()):  # A run that has begun goes on as it is.
+    if not has_begun:  # A run that has begun goes on as it is.
         check_experiments([planned])
     with chosen_simulator(planned.tasks(), threads=threads, device=device, cluster=cluster) as simulator:
         with new_folder(planned.name) if out is None else nullcontext(Path(out)) as path:

@@ -89,6 +89,7 @@ def _filter_of(candidate: Candidate) -> object:
 
 def _untuned_filters(settings: Overrides, knows_start: bool) -> list[Candidate]:
     sure = dict.fromkeys(["first_position_error", "first_heading_error"] if knows_start else [], _TRUTH_ERROR)
-    tables = ({"name": "follow", **sure}, {"name": "follow", **sure, "yaw_rate_bias": 0})
+    usual = {"name": "follow", "conditions": "field", **sure}
+    tables = (usual, usual | {"yaw_rate_bias": 0})
     tasks = [section_of("task", overlaid("task", table, task_changes(settings))) for table in tables]
     return [Candidate("follow", task, task.space().start) for task in tasks]

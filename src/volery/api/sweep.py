@@ -13,7 +13,7 @@ from volery.runs.effects import check_experiments
 from volery.runs.evolution import check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
 from volery.runs.experiment_text import inline
-from volery.runs.folder import claimed
+from volery.runs.folder import RunFolder, claimed
 from volery.runs.grid import Grid, grid_points
 from volery.runs.layers import Overrides, Table, dotted
 from volery.runs.progress import progress_bar
@@ -52,19 +52,21 @@ def sweep(
         raise InputError("--grid: cannot vary the seed; give --seeds N, and --seed for the first")
     if len({inline(point) for point in points}) < len(points):
         raise InputError("--grid: lists a value twice")
-    experiments = [
-        Experiment.load(source, changes | (point if source is experiment else {}), seed)
-        for source, point in zip(sources, points, strict=True)
-    ]
+    folder = SweepFolder(Path(out))
+    has_begun = resume and (folder.path / SWEEP_FILE).exists()
+    experiments = []
+    for number, (source, point) in enumerate(zip(sources, points, strict=True)):
+        load = RunFolder(folder.setting(number)).to_resume if has_begun else Experiment.load
+        experiments.append(load(source, changes | (point if source is experiment else {}), seed))
     with naming(experiment):
         for planned in experiments:
             check_runnable(planned)
-        if not (resume and (Path(out) / SWEEP_FILE).exists()):
+        if not has_begun:
             check_experiments(experiments)
     check_seed(experiments[0].plan.seed + seeds - 1)
     manifest = Manifest.of(points, experiments, seeds)
 
-    folder, tasks = SweepFolder(Path(out)), [task for planned in experiments for task in planned.tasks()]
+    tasks = [task for planned in experiments for task in planned.tasks()]
     with (
         chosen_simulator(tasks, threads=threads, device=device, cluster=cluster) as simulator,
         claimed(folder.path, SWEEP_FILE, resume),

@@ -70,12 +70,22 @@ class Experiment:
     """The dotted keys that the user gave, not a preset or a stored run, each as a message should name it."""
 
     @classmethod
-    def load(cls, source: str | Path, overrides: Overrides = None, seed: int | None = None) -> "Experiment":
-        """From a preset's name or a TOML file. This runs a user's own module, if the file names one."""
+    def load(
+        cls,
+        source: str | Path,
+        overrides: Overrides = None,
+        seed: int | None = None,
+        *,
+        as_format_1: bool = False,
+    ) -> "Experiment":
+        """From a preset's name or a TOML file. This runs a user's own module, if the file names one.
+
+        `as_format_1` gives a preset's name, or a file that states no format, the meaning that it had then.
+        """
         with naming(source):
             changes = layers.nested(overrides) | ({} if seed is None else {"seed": seed})
-            path = _located(source)
-            own = read_toml(path)
+            path = _located(_todays_name(str(source)) if as_format_1 else source)
+            own = ({"format": 1} if as_format_1 else {}) | read_toml(path)
             tables = changed(_read(path, own), changes, Path())
             written = set() if str(source) in catalog.presets() else _written_by_user(path, own)
             # A file may describe the drone for a later flight in an outside simulator.
@@ -171,8 +181,15 @@ def _read(path: Path, own: Table) -> Table:
     if parent is not None and str(parent) not in presets:
         raise InputError(f"extends: {parent!r} is no preset. {suggestion(str(parent), presets)}")
     own = {key: value for key, value in own.items() if key != "extends"}
+    parent = _todays_name(parent) if parent and own.get("format") == 1 else parent
     tables = changed(read_tables(parent) if parent else {}, own, path.parent)
     return upgraded(tables, layers.class_of("task", tables["task"]))
+
+
+def _todays_name(old: str) -> str:
+    """Of what format 1 called so: a preset, or builtin:NAME."""
+    name = old.removeprefix(BUILTIN)
+    return old.removesuffix(name) + catalog.RENAMED_SINCE_FORMAT_1.get(name, name)
 
 
 def _task_parts(tables: Table) -> dict[str, Table]:
@@ -195,6 +212,9 @@ def upgraded(tables: Table, task: type[Task]) -> Table:
     for part, new in zip(parts, task.from_format_1(deepcopy(parts)), strict=True):
         part.clear()
         part.update(new)
+    for part in (*tables.get("stages", ()), *tables.get("rankings", ()), tables.get("champion", {})):
+        for key in part.keys() & {"start", "among"}:
+            part[key] = [_todays_name(name) if name.startswith(BUILTIN) else name for name in part[key]]
     return tables
 
 

@@ -153,6 +153,14 @@ class RunFolder:
             (self.path / SCORES_FILE).unlink(missing_ok=True)
         return experiment, replace(checkpoint, origin={EXPERIMENT_FILE: text, **digests})
 
+    def to_resume(self, source: str | Path, overrides: layers.Overrides, seed: int | None) -> Experiment:
+        """`Experiment.load`, but with its old meaning if this run began from it in format 1."""
+        with suppress(InputError):
+            old = Experiment.load(source, overrides, seed, as_format_1=True)
+            self._continued(old, old.tables(lambda file: INPUTS / file.name), None)
+            return old
+        return Experiment.load(source, overrides, seed)
+
     def stored_tables(self) -> layers.Table:
         """The folder's experiment. One that a user wrote is refused: it lacks settings that a run always writes."""
         tables = read_toml(self.path / EXPERIMENT_FILE)

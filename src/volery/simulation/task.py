@@ -118,6 +118,10 @@ class Task(Settings):
         """The built-in controllers that a champion is compared with."""
         return ()
 
+    def guests(self) -> Sequence[str]:
+        """Built-in controllers that were made for other conditions, and fly these when `evaluate` compares them."""
+        return ()
+
     @classmethod
     def adapter(cls, kind: str) -> Any:
         """What the nearest class's `adapters` names for this kind, imported only now. None if none does."""

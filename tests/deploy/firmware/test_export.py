@@ -9,7 +9,7 @@ from volery.cli import app
 def test_the_command_writes_the_same_two_files_each_time(tmp_path):
     (tmp_path / "empty").mkdir()
     for name in ("new/folder", "empty"):
-        arguments = ["export", "builtin:follow", "--target", "c", "--out", str(tmp_path / name)]
+        arguments = ["export", "builtin:follow-link", "--target", "c", "--out", str(tmp_path / name)]
         assert CliRunner().invoke(app, arguments, catch_exceptions=False).exit_code == 0
     first, second = (
         {f.name: f.read_text() for f in (tmp_path / n).iterdir()} for n in ("new/folder", "empty")
@@ -23,16 +23,16 @@ def test_nothing_is_written_over(tmp_path, file, out):
     (tmp_path / file).parent.mkdir(exist_ok=True)
     (tmp_path / file).write_text("mine")
     with pytest.raises(volery.InputError, match=r"already holds|cannot write"):
-        volery.export("builtin:follow", tmp_path / out)
+        volery.export("builtin:follow-link", tmp_path / out)
     assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
 
 
 @pytest.mark.parametrize(
     ("controller", "options", "message"),
     [
-        ("builtin:follow", {"target": "crazyfly"}, "Did you mean 'crazyflie'"),
-        ("builtin:follow", {"settings": "task.dt=0.02"}, "builtin:follow: runs at 50 Hz.* 20 Hz"),
-        ("builtin:follow", {"settings": "task.range_noise=0.3"}, "has no effect"),
+        ("builtin:follow-link", {"target": "crazyfly"}, "Did you mean 'crazyflie'"),
+        ("builtin:follow-link", {"settings": "task.dt=0.02"}, "builtin:follow-link: runs at 50 Hz.* 20 Hz"),
+        ("builtin:follow-link", {"settings": "task.range_noise=0.3"}, "has no effect"),
         ("builtin:3cee58e6", {}, "is a program"),
     ],
 )

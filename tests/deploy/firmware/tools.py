@@ -25,7 +25,7 @@ def saved(path, task, about=""):
 
 
 def follower_file(path, controller, **task):
-    return saved(path, Follow(name="follow", controller=controller, **task))
+    return saved(path, Follow(name="follow", controller=controller, **{"conditions": "field"} | task))
 
 
 def library(folder, sources, includes):

@@ -15,7 +15,7 @@ from volery.deploy.physics.scene import Scene
 from volery.models.quadrotor import Airframe
 from volery.support.errors import InputError
 
-FLY = "import volery; volery.simulate('builtin:follow', simulator='gazebo', settings={'task.duration': 5000})"
+FLY = "import volery; volery.simulate('builtin:follow-link', simulator='gazebo', settings={'task.duration': 5000})"
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def heard(pipe):
 def test_without_gazebo_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     with pytest.raises(InputError, match=r"(?s)no `gz` on the PATH.*micromamba create"):
-        volery.evaluate("builtin:follow", simulator="gazebo")
+        volery.evaluate("builtin:follow-link", simulator="gazebo")
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_without_gazebo_the_message_says_how_to_get_it(tmp_path, monkeypatch):
 def test_a_gazebo_that_fails_is_quoted_and_stopped(install, script):
     pipe = install(script)
     with pytest.raises(InputError, match="no such world"):
-        volery.simulate("builtin:follow", simulator="gazebo")
+        volery.simulate("builtin:follow-link", simulator="gazebo")
     assert (heard(pipe), heard(pipe)) == (b"\n", b"")
 
 

@@ -20,8 +20,10 @@ SHORT = {"task.duration": 20}
 
 def test_a_flight_is_the_rigid_bodys_with_the_same_noise_and_gusts(simulator):
     settings = SHORT | {"task.spin": 0.2}
-    outside = volery.simulate("builtin:follow", trial=3, settings=settings, simulator=simulator)
-    inside = volery.simulate("builtin:follow", trial=3, settings=settings | {"task.dynamics": "rigid-body"})
+    outside = volery.simulate("builtin:follow-link", trial=3, settings=settings, simulator=simulator)
+    inside = volery.simulate(
+        "builtin:follow-link", trial=3, settings=settings | {"task.dynamics": "rigid-body"}
+    )
     assert np.linalg.norm(inside.positions[-1] - inside.positions[0], axis=1).min() > 2
     tolerance = 0.002 if simulator == "mujoco" else 0.15
     assert np.abs(outside.positions - inside.positions).max() < tolerance
@@ -33,8 +35,8 @@ def test_a_flight_is_the_rigid_bodys_with_the_same_noise_and_gusts(simulator):
 
 def test_evaluate_gives_the_gap_to_the_same_trials_in_the_builtin_simulator(simulator):
     options = {"trials": 3, "settings": SHORT, "metrics": ["fitness", "effort"], "progress": False}
-    (builtin,) = volery.evaluate("builtin:follow", **options)
-    (outside,) = volery.evaluate("builtin:follow", simulator=simulator, threads=2, **options)
+    (builtin,) = volery.evaluate("builtin:follow-link", **options)
+    (outside,) = volery.evaluate("builtin:follow-link", simulator=simulator, threads=2, **options)
     report = json.loads(json.dumps(outside.to_json()))
     assert report["simulator"] == simulator
     assert report["builtin"] == builtin.to_json()["metrics"]
@@ -42,14 +44,14 @@ def test_evaluate_gives_the_gap_to_the_same_trials_in_the_builtin_simulator(simu
     assert report["gaps"]["effort"]["mean"] == pytest.approx(gaps.mean())
     assert gaps.min() > 0, "gusts cost effort"
     assert abs(report["gaps"]["fitness"]["mean"]) < 0.1
-    (alone,) = volery.evaluate("builtin:follow", simulator=simulator, threads=1, **options)
+    (alone,) = volery.evaluate("builtin:follow-link", simulator=simulator, threads=1, **options)
     np.testing.assert_array_equal(alone.values["fitness"], outside.values["fitness"])
 
 
 def test_the_command_prints_the_gap_and_counts_real_contact(mujoco):
     arguments = [
         "evaluate",
-        "builtin:follow",
+        "builtin:follow-link",
         "--simulator",
         "mujoco",
         "--trials",
@@ -76,7 +78,7 @@ def test_the_command_prints_the_gap_and_counts_real_contact(mujoco):
 )
 def test_bad_input_is_refused(mujoco, options, message):
     with pytest.raises(InputError, match=message):
-        volery.evaluate("builtin:follow", **{"simulator": "mujoco"} | options)
+        volery.evaluate("builtin:follow-link", **{"simulator": "mujoco"} | options)
 
 
 def test_a_task_without_drones_is_refused(mujoco):
@@ -116,4 +118,4 @@ def test_a_command_that_is_not_a_number_breaks_the_episode_in_physics_too(simula
 def test_without_mujoco_the_message_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "mujoco", None)
     with pytest.raises(InputError, match=r"pip install .*\[mujoco\]"):
-        volery.simulate("builtin:follow", simulator="mujoco")
+        volery.simulate("builtin:follow-link", simulator="mujoco")

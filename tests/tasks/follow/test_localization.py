@@ -45,9 +45,7 @@ def test_any_sample_rate(tmp_path, rate):
 
 def test_a_swarm_s_controller_runs_on_the_one_link(tmp_path):
     write_log(tmp_path / "log.csv")
-    assert (
-        volery.localize(tmp_path / "log.csv", controller="builtin:follow-swarm").to_json()["mean_error"] < 0.2
-    )
+    assert volery.localize(tmp_path / "log.csv", controller="builtin:follow").to_json()["mean_error"] < 0.2
 
 
 def test_gaps_outliers_and_heights(tmp_path):

@@ -28,17 +28,19 @@ def durations(source, **changes):
 
 def test_a_path_sets_the_duration_unless_the_user_did(tmp_path):
     path = path_file(tmp_path, (10, 0, 0), (160, 45, 0), (310, 0, 0))
-    assert entered("builtin:follow", None, {"task.leader": path}).task.duration == 300
-    assert entered("builtin:follow", None, {"task.leader": path, "task.duration": 150}).task.duration == 150
-    assert durations("follow", leader=path) == durations("follow-preliminary", leader=path) == {300}
+    assert entered("builtin:follow-link", None, {"task.leader": path}).task.duration == 300
+    assert (
+        entered("builtin:follow-link", None, {"task.leader": path, "task.duration": 150}).task.duration == 150
+    )
+    assert durations("follow-link", leader=path) == durations("follow-preliminary", leader=path) == {300}
 
     mine = tmp_path / "mine.toml"
-    mine.write_text('extends = "follow"\ntask.duration = 150')
+    mine.write_text('extends = "follow-link"\ntask.duration = 150')
     assert durations(mine, leader=path) == {150}
-    assert entered("builtin:follow", mine, {"task.leader": path}).task.duration == 150
-    mine.write_text('extends = "follow"\ntask.leader = "path.csv"')
+    assert entered("builtin:follow-link", mine, {"task.leader": path}).task.duration == 150
+    mine.write_text('extends = "follow-link"\ntask.leader = "path.csv"')
     assert (durations(mine), durations(mine, duration=40)) == ({300}, {40})
-    mine.write_text('extends = "follow"\n[[stages]]\nname = "a"\ntraining.leader = "path.csv"')
+    mine.write_text('extends = "follow-link"\n[[stages]]\nname = "a"\ntraining.leader = "path.csv"')
     assert durations(mine) == {150, 300}
 
 
@@ -55,7 +57,7 @@ def test_a_stored_run_keeps_its_duration_until_it_is_given_another_path(tmp_path
 
 def test_a_path_is_flown_where_it_is_even_at_map_coordinates(tmp_path):
     path = path_file(tmp_path, (0, 652_000.25, 6_862_000.5), (20, 652_006.25, 6_862_000.5))
-    trace = volery.simulate("builtin:follow", settings={"task.leader": path})
+    trace = volery.simulate("builtin:follow-link", settings={"task.leader": path})
     east, north = trace.positions[:, 0, :2].T
     assert east == pytest.approx(652_000.25 + 0.3 * trace.times, abs=0.15)
     assert north == pytest.approx(6_862_000.5, abs=1e-3)
@@ -67,11 +69,14 @@ def test_a_path_that_is_too_fast_is_refused_and_one_that_jitters_is_not(tmp_path
         volery.InputError, match=r"asks 1\.5 m/s of the leader, which task\.max_speed holds to 0\.6"
     ):
         entered(
-            "builtin:follow", None, {"task.leader": path_file(tmp_path, (0, 0, 0), (30, 3, 0), (32, 3, 3))}
+            "builtin:follow-link",
+            None,
+            {"task.leader": path_file(tmp_path, (0, 0, 0), (30, 3, 0), (32, 3, 3))},
         )
     recorded = [(n / 100, 0.004 * n, 0.01 * (n % 2)) for n in range(1001)]
     assert (
-        entered("builtin:follow", None, {"task.leader": path_file(tmp_path, *recorded)}).task.duration == 10
+        entered("builtin:follow-link", None, {"task.leader": path_file(tmp_path, *recorded)}).task.duration
+        == 10
     )
 
 
@@ -79,9 +84,9 @@ def test_path_error_measures_following_and_not_the_starting_queue():
     """A queue that starts on a straight leader's line is 40 m long, and never far from that line."""
     settings = {"task.followers": 32, "task.leader": "straight", "task.start_bearing": 0}
     (result,) = volery.evaluate(
-        "builtin:follow", trials=4, settings=settings, metrics=["path_error"], progress=False
+        "builtin:follow-link", trials=4, settings=settings, metrics=["path_error"], progress=False
     )
-    trace = volery.simulate("builtin:follow", settings=settings)
+    trace = volery.simulate("builtin:follow-link", settings=settings)
     places = trace.positions[:, :, :2] @ [1, 1j]
     aside = np.abs((places[:, 1:] * np.exp(-1j * np.angle(places[-1, 0]))).imag)
     assert result.values["path_error"][0] == pytest.approx(aside.mean(), abs=0.3)
@@ -90,7 +95,7 @@ def test_path_error_measures_following_and_not_the_starting_queue():
 @pytest.mark.parametrize("dt", [0.02, 0.05, 0.1, 0.25])
 def test_radio_faults_last_as_long_under_any_tick(dt):
     changes = {"task.dt": dt, "task.followers": 1, "task.latency": 10, "task.range_every": 10}
-    candidate = entered("builtin:follow", None, changes)
+    candidate = entered("builtin:follow-link", None, changes)
     received, ranges = (
         x[:, 1:, 1, 0]
         for x in candidate.task.fields_in_time(
@@ -116,7 +121,7 @@ def test_format_1_counted_the_radio_in_its_own_ticks(tmp_path):
     assert received[0, 1:, 1, 0].argmax() == 3
 
     (tmp_path / "old.toml").write_text(
-        'format = 1\nextends = "follow"\ntask.dt = 0.1\n[[stages]]\nname = "a"\ntraining.dt = 0.2'
+        'format = 1\nextends = "follow-link"\ntask.dt = 0.1\n[[stages]]\nname = "a"\ntraining.dt = 0.2'
     )
     assert [task.radio_tick for task in Experiment.load(tmp_path / "old.toml").tasks()] == [0.1, 0.2]
 
@@ -127,7 +132,9 @@ def test_a_score_that_a_subclass_adds_is_a_metric():
             return {**super().judge(me), "ticks": volery.cost(me.tick), "late": volery.mishap(me.tick > 5)}
 
     task = Watched(name="watched", duration=1)
-    assert task.metrics().keys() - volery.Follow(name="follow").metrics().keys() == {"ticks", "late"}
+    assert task.metrics().keys() - volery.Follow(
+        name="follow", conditions=task.conditions
+    ).metrics().keys() == {"ticks", "late"}
     scenarios = Scenarios.draw(Purpose.EVALUATION, 0, 1)
     scores = task.score(task.space().start[None], scenarios, ["ticks", "late"], Compute(1))
     assert (scores["ticks"].item(), scores["late"].item()) == pytest.approx((9.5, 1))

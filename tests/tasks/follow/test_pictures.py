@@ -9,7 +9,7 @@ from volery.tasks.pictures import Showing
 
 @pytest.fixture(scope="module")
 def shown():
-    candidate = entered("builtin:follow", None, {"task.duration": 20})
+    candidate = entered("builtin:follow-link", None, {"task.duration": 20})
     task, genome, scenarios = candidate.task, candidate.genome, evaluation_scenarios(0, 40)
     illustrator = task.illustrator()
     metrics = ["success", "localization_error_1", "localization_error_2", "in_range_2", *illustrator.wanted()]

@@ -28,11 +28,11 @@ def scores(candidate, names):
 @pytest.fixture(scope="module")
 def strict():
     """With its limits at the median of what it does, so that some trials fail and others pass."""
-    usual = scores(entered("builtin:follow-swarm", None, FAULTS), ["closest", "farthest", "way"])
+    usual = scores(entered("builtin:follow", None, FAULTS), ["closest", "farthest", "way"])
     limits = dict(zip(("collision_distance", "lost_distance", "least_way"), usual.values(), strict=True))
     settings = FAULTS | {f"task.{name}": min(float(np.median(x)), 9) for name, x in limits.items()}
     settings["task.least_way"] = min(settings["task.least_way"], 1)
-    candidate = entered("builtin:follow-swarm", None, settings | {"task.landing_time": 2.52})
+    candidate = entered("builtin:follow", None, settings | {"task.landing_time": 2.52})
     names = [*FAILURES, "closest", "farthest", "finding_time", "localization_error"]
     return candidate, scores(candidate, names), settings
 
@@ -78,13 +78,13 @@ def test_a_swarms_report_has_few_figures(strict):
 
 def test_success_is_no_event_and_a_late_leader_is_one():
     settings = {"task.duration": 5, "task.late_after": 2}
-    (result,) = volery.evaluate("builtin:follow-swarm", trials=2, settings=settings, progress=False)
+    (result,) = volery.evaluate("builtin:follow", trials=2, settings=settings, progress=False)
     assert result.metrics["success"].mean == 0
     assert [(event.kind, event.time) for event in result.worst_events] == [("late", 2)]
 
 
 def test_a_drone_on_the_ground_is_hit_by_none_and_keeps_none_from_being_lost():
-    task = entered("builtin:follow-swarm", None, None).task
+    task = entered("builtin:follow", None, None).task
     east = np.array([[0, 1.5, 3], [0, 1.5, 1.6], [-3, 1.5, 1.6]])
     flying = np.array([[1, 1, 1], [1, 0, 1], [1, 0, 1]])
     columns = dict.fromkeys(("vx", "vy", "pilot_vx", "pilot_vy", "clock", "mode"), np.zeros((3, 3)))
@@ -98,8 +98,8 @@ def test_a_drone_on_the_ground_is_hit_by_none_and_keeps_none_from_being_lost():
 
 
 def test_show_gives_a_swarms_constants_without_their_logarithms():
-    candidate = entered("builtin:follow-swarm", None, None)
-    text = " ".join(volery.show("builtin:follow-swarm").split())
+    candidate = entered("builtin:follow", None, None)
+    text = " ".join(volery.show("builtin:follow").split())
     name, value = next(
         (name[4:], values)
         for name, values in candidate.task.space().named(candidate.genome).items()
@@ -107,6 +107,4 @@ def test_show_gives_a_swarms_constants_without_their_logarithms():
     )
     assert f"{name}={np.exp(value.item()):.3g}" in text
     assert "log_" not in text
-    assert "a vee" in " ".join(
-        volery.show("builtin:follow-swarm", settings={"task.formation": "vee"}).split()
-    )
+    assert "a vee" in " ".join(volery.show("builtin:follow", settings={"task.formation": "vee"}).split())

@@ -17,7 +17,7 @@ def scenarios(count, seed=0):
 
 
 def fields(names, count, **changes):
-    candidate = entered("builtin:follow", None, {f"task.{key}": value for key, value in changes.items()})
+    candidate = entered("builtin:follow-link", None, {f"task.{key}": value for key, value in changes.items()})
     return candidate.task.fields_in_time(candidate.genome, scenarios(count), names).values()
 
 
@@ -35,7 +35,7 @@ def test_drones_start_near_their_leader_and_clear_of_all(seed, followers, condit
 
 
 def test_a_circle_too_small_for_the_drones_is_refused():
-    task = Follow(name="follow", followers=3, formation="circle", start_circle=1)
+    task = Follow(name="follow", conditions="field", followers=3, formation="circle", start_circle=1)
     with pytest.raises(volery.InputError, match="4 drones do not fit"):
         task.scenery(scenarios(1))
 
@@ -126,14 +126,17 @@ def test_a_follower_hovers_from_a_second_into_an_outage_until_it_ends():
 
 def test_a_trace_can_show_observability():
     settings = {"task.trace_observability": True, "task.duration": 2}
-    columns = volery.simulate("builtin:follow", settings=settings).columns
+    columns = volery.simulate("builtin:follow-link", settings=settings).columns
     index, condition = columns["unobservability"], columns["condition_number"]
     assert np.isnan(index[:, 0]).all() and (index[0, 1:] > 1e12).all()
     assert np.isfinite(index[5:, 1:]).all() and (condition[5:, 1:] >= index[5:, 1:]).all()
 
 
 def test_the_shipped_follower_holds_a_chain_together_better_than_the_baselines():
-    names = ["builtin:follow", *(f"builtin:{name}" for name in Follow(name="follow").baselines())]
+    names = [
+        "builtin:follow-link",
+        *(f"builtin:{name}" for name in Follow(name="follow", conditions="field").baselines()),
+    ]
     metrics = ["success", "collision", "lost"]
     results = volery.evaluate(
         *names, trials=128, settings={"task.followers": 8}, metrics=metrics, progress=False

@@ -29,6 +29,7 @@ from volery.simulation.task import Trace
 from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
 from volery.tasks.follow import broadcast
+from volery.tasks.follow.compatibility import Compatibility
 from volery.tasks.follow.conditions import CONDITIONS
 from volery.tasks.follow.explanation import explained
 from volery.tasks.follow.faults import Fault, FlowFailure
@@ -48,11 +49,14 @@ from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""
 _ROUNDING = 1.001
+_HAND_WRITTEN = ("fixed-offset", "delayed-path", "weave")
 _OUT_OF_THE_WAY = 0.5
 """The height to which a rigid body that has left the air sinks, m."""
 
 
-class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors, Vehicle, SwarmTask):
+class Follow(
+    Compatibility, SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors, Vehicle, SwarmTask
+):
     """A chain of drones. Each follows the one ahead, knowing only its range and its radio message."""
 
     bundles: ClassVar = {"conditions": CONDITIONS}
@@ -71,7 +75,7 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
     """The length of a trial, s (thesis)."""
     followers: int = Field(default=2, ge=1, le=MAX_DRONES - 1)
     """Drones behind the leader."""
-    conditions: Literal["thesis", "field", "harsh", "measured", "degraded"] = "field"
+    conditions: Literal["thesis", "field", "harsh", "measured", "degraded"] = "measured"
     """Chooses the defaults of the sensors, the radio, the start and the scoring."""
     scoring: Literal["thesis", "swarm"] = "thesis"
     """What counts as success: the thesis's fitness for each follower, or a swarm's flight with no mishap."""
@@ -122,7 +126,8 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
     def _swarm_can_fly(self) -> Self:
         if self.broadcasts and self.swarm_size() > MOST_RANKS:
             raise ValueError(
-                f"a swarm in which all hear all has up to {MOST_RANKS} drones, not {self.swarm_size():,}"
+                f"a swarm in which all hear all has up to {MOST_RANKS} drones, not {self.swarm_size():,}; "
+                "for a longer chain use follow-link, or task.single_link=true"
             )
         if self.broadcasts and not self.shape.is_chain:
             gaps = 2 * self.collision_distance, 0.75 * self.lost_distance
@@ -158,8 +163,10 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
     @property
     def broadcasts(self) -> bool:
         """Whether every drone runs the controller and hears all others. Else each hears the one ahead."""
-        # A subclass that replaces either of these describes a single link.
-        as_ours = all(getattr(type(self), name) is getattr(Follow, name) for name in ("receive", "sense"))
+        # A subclass that replaces any of these describes a single link.
+        as_ours = all(
+            getattr(type(self), name) is getattr(Follow, name) for name in ("receive", "sense", "lead")
+        )
         return isinstance(self.controller, Member) and as_ours and not self.single_link
 
     @property
@@ -353,7 +360,10 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
         if not self.trace_observability:
             return trace
         measures = self.observability(genome, scenario)._asdict().items()
-        columns = {name: np.pad(x[0], ((0, 0), (1, 0)), constant_values=np.nan) for name, x in measures}
+        columns = {
+            name: np.pad(x[0, : len(trace.times)], ((0, 0), (1, 0)), constant_values=np.nan)
+            for name, x in measures
+        }
         return replace(trace, columns={**trace.columns, **columns})
 
     def explain(self, genome: NDArray[Any]) -> str:
@@ -374,4 +384,8 @@ class Follow(SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors,
         )
         if self.fastest_leader(self.duration)[0] > usual:
             return ()  # Ours keep their own limit, and would be lost.
-        return ("pairwise",) if self.broadcasts else ("fixed-offset", "delayed-path", "weave")
+        return ("pairwise",) if self.broadcasts else _HAND_WRITTEN
+
+    def guests(self) -> Sequence[str]:
+        fits = self.broadcasts and self.shape.is_chain and self.dropout.at is None
+        return _HAND_WRITTEN if fits and self.baselines() else ()

@@ -11,7 +11,7 @@ pytestmark = needs("cc")
 
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow-swarm")
+    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow")
 
 
 def test_it_flies_the_room_test_and_lands(firmware):

@@ -278,7 +278,7 @@ def test_the_pilot_can_take_a_landing_drone_back(pair):
 
 @pytest.fixture(scope="module")
 def swarm_firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("swarm"), "builtin:follow-swarm")
+    return build(tmp_path_factory.mktemp("swarm"), "builtin:follow")
 
 
 def hovering_line(firmware, headings):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.deploy.ros.wire import SCENARIO, Flight
 
-SWARM = "builtin:follow-swarm"
+SWARM = "builtin:follow"
 TASK = {"gap_rate": 0, "spin": 0.2, "controller": {"hover_timeout": 2}}
 TYPED = TASK | {"blind_start": False}
 PILOT, LEADERS_MESSAGE = "/volery/pilot", "/drone0/volery/message"
