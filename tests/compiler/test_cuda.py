@@ -35,20 +35,7 @@ def test_scores_are_the_cpus(gpu, experiment, settings):
     if "rate" in on_cpu.space.parts:
         genomes[:, list(on_cpu.space.choices)] = np.arange(23)[:, None]
     expected = on_cpu.score(genomes, trials=5)
-    assert (
-        len(
-            np.unique(
-                expected[
-                    next(
-                        name
-                        for name, x in on_cpu.task.metrics().items()
-                        if not x.binary and name != "finding_time"
-                    )
-                ]
-            )
-        )
-        > 50
-    )
+    assert len(np.unique(expected.get("effort", expected.get("flocking")))) > 50
     # Many genomes share their scenarios' noise, and a few draw their own.
     for count in (23, 3):
         for name, values in on_gpu.score(genomes[:count], trials=5).items():

@@ -28,7 +28,7 @@ def test_a_live_episode_is_the_simulated_one_and_observability_ends_with_it():
     assert {len(column) for column in trace.columns.values()} == {len(trace.times)}
     episode = volery.live("builtin:follow", ["position"], settings=SHORT)
     for _ in trace.times[1:]:
-        episode.advance()
+        episode.tick()
     np.testing.assert_array_equal(episode["position"], trace.positions[-1, :, :2])
 
 
