@@ -26,7 +26,7 @@ AHEAD = (1.5, 0, 0)
 
 @pytest.fixture(scope="module")
 def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("app"), "builtin:follow-swarm")
+    return build(tmp_path_factory.mktemp("app"), "builtin:follow")
 
 
 @pytest.fixture
