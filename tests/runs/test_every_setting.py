@@ -123,7 +123,9 @@ def acts_or_is_refused(use, key, values, outputs, preset, usual):
 def test_each_setting_acts_or_is_refused(task):
     """To save time, a task's later presets try a setting again only if they differ in whether they read it."""
     tried, silent = set(), []
-    for preset in (name for name, path in catalog.presets().items() if path.parents[1].name == task):
+    presets = [name for name, path in catalog.presets().items() if path.parents[1].name == task]
+    # The swarm is the slowest to compile, so it is left only the settings that no other preset reads.
+    for preset in sorted(presets, key=lambda name: name == "follow"):
         for use, outputs in zip(uses(preset), (task_outputs, search_outputs), strict=True):
             usual = list(outputs(use, preset))
             settings = list(leaves(use.settings))

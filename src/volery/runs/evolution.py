@@ -149,7 +149,9 @@ class Evolution:
         asked = list(dict.fromkeys([*objectives, *search.extra_metrics()]))
         fly = partial(scored, self._simulator_of(stage, task), task, names=asked, broken=np.nan)
         rng = np.random.default_rng([self._seed, _REPLAY, now.generation])
-        scenarios = now.hard_scenarios.mixed_with_new(search, self._seed, now.generation, rng)
+        scenarios = now.hard_scenarios.mixed_with_new(
+            search, self._seed, now.generation, rng, bool(stage.variants)
+        )
         flown = np.zeros(0, bool)
 
         def score(genomes: Genomes) -> GenerationScores:

@@ -27,14 +27,19 @@ class HardScenarios:
     """Of the first objective among the genomes, when the scenario was last flown."""
 
     def mixed_with_new(
-        self, search: Search[Any], seed: int, generation: int, rng: np.random.Generator
+        self,
+        search: Search[Any],
+        seed: int,
+        generation: int,
+        rng: np.random.Generator,
+        has_variants: bool = False,
     ) -> Scenarios:
         """A generation's scenarios. The hard ones come first, so that a race is decided on them."""
         count = min(_replayed_trials(search), len(self.keys))
         odds = 1 / np.arange(1, len(self.keys) + 1)
         drawn = rng.choice(len(odds), count, replace=False, p=odds / odds.sum()) if count else np.arange(0)
         # A task deals out its kinds of scenario by number. A few trials meet every kind only if their numbers move on.
-        first = generation if search.replay or search.race else 0
+        first = generation if search.replay or search.race or has_variants else 0
         new = Scenarios.draw(
             Purpose.EVOLUTION, seed, search.trials - count, label=str(generation), first=first
         )
