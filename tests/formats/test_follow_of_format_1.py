@@ -1,6 +1,7 @@
 """In format 1, `follow` was a single-link follower, and `field` the default conditions."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,9 @@ def test_a_subclass_with_its_own_follower_or_leader_extends_follow_over_a_single
 def test_the_old_filters_are_refused_with_the_way_out():
     with pytest.raises(volery.InputError, match="start from the preset follow-link"):
         Experiment.load("follow", ["task.controller.filter.kind=thesis"])
+
+
+def test_an_old_experiment_becomes_a_swarms_with_what_its_filter_can_take_over():
+    stored = Path(__file__).with_name("1") / "runs" / "follow" / "experiment.toml"
+    task = Experiment.load(stored, ["task.controller.kind=swarm"]).task
+    assert task.broadcasts and task.conditions == Experiment.load(stored).task.conditions

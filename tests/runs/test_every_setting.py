@@ -1,6 +1,7 @@
 """Each setting of each preset, changed in turn, changes what comes out or is refused."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -20,6 +21,7 @@ from volery.tasks import catalog
 
 RIGHTLY_NEITHER = {
     "task.trace_observability": "it adds columns to a trace, as tests/tasks/follow shows",
+    "task.controller.hover_timeout": "a single-link follower keeps it for `export --target swarm` and for ROS 2",
     "task.leave_out": "no wall of a preset's buildings is left out",
 }
 
@@ -43,6 +45,8 @@ EXAMPLES = {
     "bases": [[[0, 0]]],
     "height_key": ["h"],
     "id_key": ["n"],
+    "velocity_scale_spread": [0.1],
+    "recorded_errors": [str(Path(__file__).with_name("flow_errors.csv"))],
 }
 SCENARIOS = Scenarios.draw(Purpose.EVALUATION, 0, 16)
 

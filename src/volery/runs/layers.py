@@ -129,13 +129,24 @@ def _overlaid(schema: type[Settings], base: Table, over: Table) -> Table:
                 if not isinstance(chosen, str) or chosen not in kinds:
                     raise InputError(f"{key}.{tag}: {chosen!r} is unknown. {suggestion(str(chosen), kinds)}")
                 if inner.get(tag, chosen) != chosen:
-                    inner = {name: kept for name, kept in inner.items() if name in kinds[chosen].model_fields}
+                    inner = _known_to(kinds[chosen], inner)
                 over[key] = _overlaid(kinds[chosen], inner, value | {tag: chosen})
             elif isinstance(field.default, Settings):
                 over[key] = _overlaid(
                     type(field.default), field.default.model_dump(exclude_unset=True) | inner, value
                 )
     return base | over
+
+
+def _known_to(schema: type[Settings], table: Table) -> Table:
+    """The settings that another kind can take over."""
+
+    def taken(name: str, value: Any) -> Any:
+        field = schema.model_fields[name]
+        is_table = isinstance(value, dict) and isinstance(field.default, Settings) and not field.discriminator
+        return _known_to(type(field.default), value) if is_table else value
+
+    return {name: taken(name, value) for name, value in table.items() if name in schema.model_fields}
 
 
 def _plain(value: Any) -> Any:

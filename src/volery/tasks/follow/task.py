@@ -139,10 +139,9 @@ class Follow(
         touched = {key.partition(".")[0] for key in given}
         for name in touched & {"dropout", "flow_failure"}:
             getattr(self, name).check(name, self.swarm_size(), self.duration)
-        if "dropout" in touched and self.dropout.at is not None and not self.broadcasts:
-            raise InputError(
-                'task.dropout: a drone can drop out only in a swarm; use task.controller.kind="swarm"'
-            )
+        for name in sorted(touched & {"dropout", "landing_time"}):
+            if not self.broadcasts and getattr(self, name) != Follow.model_fields[name].default:
+                raise InputError(f'task.{name}: acts only in a swarm; use task.controller.kind="swarm"')
         if "formation" in touched and not (self.broadcasts or self.shape.is_chain):
             raise InputError(
                 "task.formation: a follower that hears only the drone ahead flies in a chain; "
