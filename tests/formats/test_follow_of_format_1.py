@@ -99,3 +99,9 @@ def test_an_old_experiment_becomes_a_swarms_with_what_its_filter_can_take_over()
     stored = Path(__file__).with_name("1") / "runs" / "follow" / "experiment.toml"
     task = Experiment.load(stored, ["task.controller.kind=swarm"]).task
     assert task.broadcasts and task.conditions == Experiment.load(stored).task.conditions
+
+
+def test_what_init_prints_of_the_swarm_takes_a_hand_written_follower(tmp_path):
+    (tmp_path / "mine.toml").write_text(volery.init("follow"))
+    follower = Experiment.load(tmp_path / "mine.toml", ["task.controller.kind=fixed-offset"]).task.controller
+    assert (follower.kind, follower.filter.kind) == ("fixed-offset", "polar")

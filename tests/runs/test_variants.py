@@ -110,6 +110,13 @@ def test_a_variant_is_laid_over_the_training_and_set_reaches_every_one(written):
     assert variants("task.followers=5", "task.range_noise=0.05") == [(5, 0.05, 1)] * 2
 
 
+def test_a_variants_path_sets_its_duration_unless_its_stage_does(written):
+    text = FOLLOW.replace("task.duration = 1", "")
+    for training, duration in (("range_noise = 0.3", 5), ("duration = 3", 3)):
+        (stage,) = Experiment.load(written(text.replace("range_noise = 0.3", training))).stages
+        assert stage.variants[1].duration == duration
+
+
 def test_a_variants_file_goes_with_the_run(written, tmp_path):
     experiment = written(FOLLOW)
     volery.evolve(experiment, tmp_path / "run", **QUIET)

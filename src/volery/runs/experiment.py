@@ -241,12 +241,19 @@ def _with_implied(tables: Table, given: Set[str]) -> Table:
     for place, part in parts.items():
         implied = schema.implied_by({key: x for key, x in part.items() if f"{place}.{key}" in given})
         for key, value in implied.items():
-            if {f"{above}.{key}" for above in ("task", place.replace("training", "task"), place)} & given:
+            if {f"{above}.{key}" for above in (*_laid_under(place), place)} & given:
                 continue
             for other in (other for other in parts if place == "task" and f"{other}.{key}" not in given):
                 parts[other].pop(key, None)
             part[key] = value
     return tables
+
+
+def _laid_under(place: str) -> list[str]:
+    """The parts of the task that one of `_task_parts` changes."""
+    stage, is_variant, _ = place.partition(".variants.")
+    own = [f"{stage}.task", f"{stage}.training"] if is_variant else [place.replace("training", "task")]
+    return ["task", *own]
 
 
 def changed(base: Table, over: Table, folder: Path) -> Table:

@@ -143,8 +143,11 @@ def _known_to(schema: type[Settings], table: Table) -> Table:
 
     def taken(name: str, value: Any) -> Any:
         field = schema.model_fields[name]
-        is_table = isinstance(value, dict) and isinstance(field.default, Settings) and not field.discriminator
-        return _known_to(type(field.default), value) if is_table else value
+        if not (isinstance(value, dict) and isinstance(field.default, Settings)):
+            return value
+        if isinstance(tag := field.discriminator, str):
+            return {tag: getattr(field.default, tag)} | value
+        return _known_to(type(field.default), value)
 
     return {name: taken(name, value) for name, value in table.items() if name in schema.model_fields}
 
