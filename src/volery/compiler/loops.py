@@ -29,9 +29,13 @@ class Constants:
     number: int
 
 
+_CLOSED = -1
+"""The depth of every argument in a finished body. So one loop is one node, also where another loop's body reads it."""
+
+
 class Argument(NamedTuple):
     depth: int
-    """How many loops lie round the one that it belongs to."""
+    """How many loops lie round the one that it belongs to, or `_CLOSED`."""
     role: Literal["row", "carried", "captured"]
     number: int = 0
 
@@ -41,7 +45,6 @@ class Argument(NamedTuple):
 
 @dataclass(frozen=True)
 class LoopBody:
-    depth: int
     results: tuple[Node, ...]
 
     @classmethod
@@ -53,9 +56,10 @@ class LoopBody:
                 varying.add(node)
         used = [*(arg for node in reachable(results) if node in varying for arg in node.args), *results]
         captured = list(dict.fromkeys(node for node in used if node not in varying and not node.is_number))
-        arguments = {x: Argument(depth, "captured", n).node(x.graph, x.kind) for n, x in enumerate(captured)}
-        new = substituted(results, arguments.get)
-        return cls(depth, tuple(new[result] for result in results)), captured
+        arguments = {x: Argument(_CLOSED, "captured", n) for n, x in enumerate(captured)}
+        arguments |= {x: x.detail._replace(depth=_CLOSED) for x in varying if x.op == "argument"}
+        new = substituted(results, lambda x: arguments[x].node(x.graph, x.kind) if x in arguments else None)
+        return cls(tuple(new[result] for result in results)), captured
 
     def applied(self, **arguments: Sequence[Node]) -> list[Node]:
         """The results, given the nodes of each role."""
