@@ -142,7 +142,9 @@ class Radio(Settings):
             least, most = self.outlier_excess
             measured += ca.if_else(chance < self.outlier_rate, least + (most - least) * size, 0)
         if self.range_every > 1 and (every := self._ticks(self.range_every, dt)) > 1:
-            measured = ca.if_else(ca.fmod(me.tick, every) == 0, measured, ca.DM([math.nan] * links))
+            # Senders do not range in step.
+            due = ca.fmod(me.tick, every) == ca.DM([sender % every for sender in range(links)])
+            measured = ca.if_else(due, measured, ca.DM([math.nan] * links))
         return measured
 
     def _links_up(self, me: Agent, distances: ca.SX, dt: float, received: Any) -> Any:

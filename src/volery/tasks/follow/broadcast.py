@@ -32,9 +32,10 @@ def before_moving(task: Any, me: Agent) -> None:
 
 
 def sense(task: Any, me: Agent) -> Mapping[str, Any]:
-    me.pilot = ca.if_else(me.index == 0, task.steer(me, task.dt, task.ticks, me.clock), 0)
+    wanted = ca.if_else(me.index == 0, task.steer(me, task.dt, task.ticks, me.clock), 0)
+    me.pilot = task.asked(me, wanted)
     return {
-        "pilot_velocity": rotation(me.heading).T @ me.pilot,
+        "pilot_velocity": rotation(me.heading).T @ wanted,
         "land": 0,
         "heard": task.overhear(me, task.dt).T,
     }

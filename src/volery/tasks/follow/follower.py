@@ -85,7 +85,7 @@ class Guards(Settings):
     """Hover after this long without a message, or without its own sensors, s."""
     range_timeout: float = Field(default=10.0, gt=0)
     """Hover after this long without a range, s."""
-    hover_timeout: float = Field(default=15.0, gt=0)
+    hover_timeout: float = Field(default=15.0, gt=0, le=300)
     """In a swarm, land after hovering this long, or after this long without word of the leader, s."""
 
 

@@ -36,11 +36,15 @@ class Formation:
             return SPACING / 2 / ca.sin(step / 2) * (unit(before * step) - ca.DM([1, 0]))
         return tables.table(np.array([(0, 0), *self.shape]))[before]
 
-    def check(self, drones: int, least_gap: float, most_gap: float, reach: float) -> None:
-        """Each place must be clear of all, near one of a lower rank, and within the leader's radio `reach`."""
+    def places(self, drones: int) -> list[complex]:
+        """The leader's first."""
         if isinstance(self.shape, str):
-            places = [complex(*ca.DM(self.place(None, n, drones)).elements()) for n in range(drones)]
-        elif len(places := [0, *(complex(*place) for place in self.shape)]) != drones:
+            return [complex(*ca.DM(self.place(None, n, drones)).elements()) for n in range(drones)]
+        return [0, *(complex(*place) for place in self.shape)]
+
+    def check(self, drones: int, least_gap: float, most_gap: float) -> None:
+        """Each place must be clear of all, and near one of a lower rank."""
+        if len(places := self.places(drones)) != drones:
             raise ValueError(f"formation has places for {len(places) - 1} followers, not {drones - 1}")
         for rank, place in enumerate(places[1:], 1):
             gap = min(abs(place - other) for other in places[:rank])
@@ -48,9 +52,4 @@ class Formation:
                 raise ValueError(
                     f"formation: follower {rank}'s place is {gap:.3g} m from the nearest of a lower rank, "
                     f"and should be {least_gap:g} to {most_gap:g} m from it"
-                )
-            if abs(place) > reach:
-                raise ValueError(
-                    f"formation: follower {rank}'s place is {abs(place):.3g} m from the leader, "
-                    f"which it hears only within radio_reach, {reach:g} m"
                 )

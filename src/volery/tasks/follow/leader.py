@@ -136,12 +136,17 @@ class LeaderPath(Settings):
         if self._waypoints:
             rows = self._waypoints.schedule(dt, ticks, first=1)
             place, velocity = ca.vertsplit(me.scheduled(rows) if clock is None else me.table(rows)[clock], 2)
+            me.path_velocity = velocity
             return velocity + _PULL_TO_PATH * (place - me.position)
         if "room" in self._styles:
             arrived = ca.sumsqr(me.goal - me.position) < _SHORT_OF_GOAL**2
             me.goal = ca.if_else(arrived, self._point_in_room(me), me.goal)
         now = ((me.tick if clock is None else clock) + 1) * dt
         return self._in_style(me, self._cruise(me, now) if self._cruises else ca.SX.zeros(2))
+
+    def asked(self, me: Agent, wanted: ca.SX) -> ca.SX:
+        """The part of what `steer` has just `wanted` that is way to be made, and no correction."""
+        return ca.if_else(me.index == 0, me.path_velocity, 0) if self._waypoints else wanted
 
     def _point_in_room(self, me: Agent) -> ca.SX:
         return me.uniform("goal", -self.room_reach, self.room_reach, size=2)

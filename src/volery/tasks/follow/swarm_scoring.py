@@ -12,7 +12,7 @@ from pydantic import Field
 from volery.models.planar import axes, direction, left_of, length
 from volery.simulation.agent import Agent
 from volery.simulation.tallies import Measure, Tallies, Tally, cost
-from volery.tasks.follow.formations import Formation
+from volery.tasks.follow.formations import SPACING, Formation
 from volery.tasks.follow.scoring import Ingredient, Scoring
 
 _TINY = float(np.finfo(float).tiny)
@@ -48,9 +48,8 @@ def distances(me: Agent) -> tuple[ca.SX, ca.SX]:
         return [square, ca.if_else(other.index < me.index, square, _NOBODY**2)]
 
     gap, stray = ca.sqrt(me.others().map(squares).min(_NOBODY**2)).elements()
-    return ca.if_else(me.airborne, gap, _NOBODY), ca.if_else(
-        ca.logic_and(me.airborne, me.index > 0), stray, 0
-    )
+    follows = ca.logic_and(me.airborne, me.index > 0)
+    return ca.if_else(me.airborne, gap, _NOBODY), ca.if_else(follows, stray, 0)
 
 
 def distance_from_place(me: Agent, formation: Formation) -> ca.SX:
@@ -102,7 +101,7 @@ class SwarmScoring(Scoring):
     least_way: float = Field(default=0.75, gt=0, le=1)
     """A leader that makes less than this share of the way that its pilot asks for is slow (ours)."""
     shape_after: float = Field(default=60.0, ge=0)
-    """`shape_error` counts from this time on the test's clock, s (ours)."""
+    """`shape_error` counts from this time on the test's clock, s (ours). A shorter trial has none."""
     landing_time: float = Field(default=5.0, gt=0)
     """A drone whose flow has failed should land within this time, s (ours)."""
     effort_limit: float = Field(default=0.46, ge=0)
@@ -115,6 +114,7 @@ class SwarmScoring(Scoring):
         tallies = {
             "gap": Tally(ca.if_else(watched, gap, _NOBODY), "min", "higher"),
             "stray": Tally(watched * stray, "max", "lower"),
+            "spacing": cost(flown * stray),
             "crowding": cost(watched * ca.fmax(self.collision_distance + self.safety_margin - gap, 0) ** 2),
             "flown": cost(flown),
             "all_effort": cost(flown * ca.norm_2(me.acceleration)),
@@ -152,7 +152,7 @@ class SwarmScoring(Scoring):
         return mishaps
 
     def swarm_measures(
-        self, chain: Mapping[str, Measure], piloted: bool, has_places: bool, flow_fails: bool
+        self, chain: Mapping[str, Measure], followers: int, piloted: bool, has_places: bool, flow_fails: bool
     ) -> dict[str, Measure]:
         """Those of a `chain`, as far as they hold, and the swarm's own."""
         mishaps = self.mishaps(piloted)
@@ -171,9 +171,11 @@ class SwarmScoring(Scoring):
                 t["stray"].max(axis=-1), self.lost_distance - 3 * self.safety_margin, 3 * self.safety_margin
             )
             danger = near + far + 100 * t["crowding"].mean(axis=-1)
+            spacing = t["spacing"].sum(axis=-1) / np.maximum(t["flown"][..., -followers:].sum(axis=-1), _TINY)
             following = chain["fitness"].of(t)
             error = chain["localization_error"].of(t) + chain["worst_error"].of(t) / 4
             error += _excess(chain["localization_error"].of(t), 0.2, 0.3)
+            error += 0 if has_places else _excess(spacing, SPACING - 0.15, 0.3, 3) / 2
             wobble = self.effort_weight * effort(t) + _excess(effort(t), self.effort_limit, 0.1, 10)
             if piloted:
                 danger += t["needless_landing"].max(axis=-1) + _excess(-_way(t), -self.least_way - 0.12, 0.12)

@@ -13,11 +13,11 @@ from pydantic import Field, model_validator
 from volery.compiler.noise import host_uniform
 from volery.compiler.onboard import Board
 from volery.models.flow import FlowErrors
-from volery.models.observability import Observability, observability
+from volery.models.observability import Observability
 from volery.models.planar import rotation, wrapped
 from volery.models.polar_filter import PolarFilter
 from volery.models.radio import Radio
-from volery.models.relative import Inertial, Motion, RelativeState
+from volery.models.relative import Motion
 from volery.models.sensors import MotionSensors
 from volery.models.vehicles import FLIGHT_HEIGHT, Vehicle
 from volery.simulation.agent import Agent
@@ -26,9 +26,8 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally
 from volery.simulation.task import Trace
-from volery.support.errors import InputError
 from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
-from volery.tasks.follow import broadcast
+from volery.tasks.follow import broadcast, observed, refusals
 from volery.tasks.follow.compatibility import Compatibility
 from volery.tasks.follow.conditions import CONDITIONS
 from volery.tasks.follow.explanation import explained
@@ -38,7 +37,6 @@ from volery.tasks.follow.leader import LeaderPath
 from volery.tasks.follow.line_of_sight import LineOfSight
 from volery.tasks.follow.lineup import Lineup
 from volery.tasks.follow.margins import MARGINS
-from volery.tasks.follow.messages import MOST_RANKS
 from volery.tasks.follow.scoring import Ingredient, join_queue
 from volery.tasks.follow.swarm.controller import Swarm
 from volery.tasks.follow.swarm.member import AssumedNoise, Member
@@ -48,7 +46,6 @@ from volery.tasks.follow.thesis_laws import FeedForward, Recurrent
 
 _LEAST_ASSUMED_NOISE = 0.01
 """A filter that took a sensor for perfect would divide by zero."""
-_ROUNDING = 1.001
 _HAND_WRITTEN = ("fixed-offset", "delayed-path", "weave")
 _OUT_OF_THE_WAY = 0.5
 """The height to which a rigid body that has left the air sinks, m."""
@@ -57,7 +54,7 @@ _OUT_OF_THE_WAY = 0.5
 class Follow(
     Compatibility, SwarmScoring, LeaderPath, Lineup, Radio, FlowErrors, MotionSensors, Vehicle, SwarmTask
 ):
-    """A chain of drones. Each follows the one ahead, knowing only its range and its radio message."""
+    """Drones that follow a leader, knowing of each other only their ranges and radio messages."""
 
     bundles: ClassVar = {"conditions": CONDITIONS}
     leaders = 1
@@ -124,44 +121,13 @@ class Follow(
 
     @model_validator(mode="after")
     def _swarm_can_fly(self) -> Self:
-        if self.broadcasts and self.swarm_size() > MOST_RANKS:
-            raise ValueError(
-                f"a swarm in which all hear all has up to {MOST_RANKS} drones, not {self.swarm_size():,}; "
-                "for a longer chain use follow-link, or task.single_link=true"
-            )
-        if self.broadcasts and not self.shape.is_chain:
-            gaps = 2 * self.collision_distance, 0.75 * self.lost_distance
-            self.shape.check(self.swarm_size(), *gaps, self.radio_reach or math.inf)
+        refusals.check_swarm(self)
         return self
 
     def check_given(self, given: Collection[str]) -> None:
         super().check_given(given)
-        touched = {key.partition(".")[0] for key in given}
-        for name in touched & {"dropout", "flow_failure"}:
-            getattr(self, name).check(name, self.swarm_size(), self.duration)
-        for name in sorted(touched & {"dropout", "landing_time"}):
-            if not self.broadcasts and getattr(self, name) != Follow.model_fields[name].default:
-                raise InputError(f'task.{name}: acts only in a swarm; use task.controller.kind="swarm"')
-        if "formation" in touched and not (self.broadcasts or self.shape.is_chain):
-            raise InputError(
-                "task.formation: a follower that hears only the drone ahead flies in a chain; "
-                'use task.controller.kind="swarm"'
-            )
-        if {"leader", "first_speed", "leader_speed", "max_speed"}.isdisjoint(given):
-            return
-        speed, asker = self.fastest_leader(self.duration)
-        if speed > self.max_speed * _ROUNDING:
-            raise InputError(
-                f"task.{asker}: asks {speed:.3g} m/s of the leader, which task.max_speed holds to {self.max_speed:g}; "
-                "slow the leader, or raise task.max_speed (and a stored follower's task.controller.max_speed)"
-            )
-        own_limit = self.controller.max_speed or self.max_speed
-        wanted, asker = (self.max_speed, "max_speed") if "max_speed" in given else (speed, asker)
-        if "controller.max_speed" not in given and wanted > own_limit * _ROUNDING:
-            raise InputError(
-                f"task.{asker}: asks for {wanted:.3g} m/s, but this follower keeps its own limit of {own_limit:g}; "
-                "add --set task.controller.max_speed=..., or evolve a follower for that speed"
-            )
+        refusals.check_faults(self, given)
+        refusals.check_speeds(self, given)
 
     @property
     def broadcasts(self) -> bool:
@@ -313,7 +279,10 @@ class Follow(
         if self.scoring == "swarm":
             has_places = self.broadcasts and not self.shape.is_chain
             flow_fails = self.broadcasts and self.flow_failure.at is not None
-            measures = self.swarm_measures(measures, self.broadcasts, has_places, flow_fails) | MARGINS
+            measures = self.swarm_measures(measures, self.followers, self.broadcasts, has_places, flow_fails)
+            measures |= MARGINS
+            if self.duration <= self.shape_after:
+                measures.pop("shape_error", None)
         elif self.broadcasts:
             measures = measures | self.mishaps(piloted=True) | {"lost": measures["lost"]}
         return measures | {name: x.measure(name) for name, x in added.items()}
@@ -338,21 +307,10 @@ class Follow(
 
     def observability(self, genome: NDArray[Any], scenarios: Scenarios, every: int = 1) -> Observability:
         """Of each follower's true state, at the start and every so many ticks: (scenarios, moments, followers)."""
-        names = ["position", "velocity", "acceleration", "heading", "yaw_rate"]
-        *vectors, heading, yaw_rate = (
-            x[:, ::every] for x in self.fields_in_time(genome, scenarios, names).values()
+        fields = self.fields_in_time(genome, scenarios, observed.FIELDS)
+        return observed.observability_of(
+            {name: x[:, ::every] for name, x in fields.items()}, self.uses_compass
         )
-        place, velocity, acceleration = (x[..., :1] + 1j * x[..., 1:].astype(float) for x in vectors)
-        to_body = np.exp(-1j * heading.astype(float))
-        own, leader = np.s_[:, :, 1:], np.s_[:, :, :-1]
-        offset = (place[leader] - place[own]) * to_body[own]
-        velocity, acceleration = (velocity * to_body).view(float), (acceleration * to_body).view(float)
-        state = RelativeState(
-            offset.view(float), heading[leader] - heading[own], velocity[own], velocity[leader]
-        )
-        inputs = Inertial(acceleration[own], acceleration[leader], yaw_rate[own], yaw_rate[leader])
-        has_compass = self.uses_compass
-        return observability(np.concatenate(state, axis=3), np.concatenate(inputs, axis=3), has_compass)
 
     def trace(self, genome: NDArray[Any], scenario: Scenarios) -> Trace:
         trace = super().trace(genome, scenario)

@@ -225,11 +225,11 @@ def faulty_flights(core, fault, faulty, drones):
     return flown["hovered_at"][:, :drones] - 5, flown["landed_at"][:, :drones] - 5
 
 
-@pytest.mark.parametrize(("controller", "seconds"), [(SWARM, 16), (LINK, 2)])
-def test_when_the_leader_lands_all_land(exported, controller, seconds):
+@pytest.mark.parametrize("controller", [SWARM, LINK])
+def test_when_the_leader_lands_all_land(exported, controller):
     _, landed = faulty_flights(exported(controller), "told to land", 0, drones=4)
     assert (landed[:, 0] == 0).all()
-    assert ((landed >= 0) & (landed < seconds)).all()
+    assert ((landed >= 0) & (landed < 2)).all()
 
 
 def test_behind_a_silent_leader_all_hover_and_then_land(core):

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from volery.compiler.onboard import Board
 from volery.compiler.symbols import column
-from volery.models.planar import direction, length, rotation
+from volery.models.planar import direction, length
 from volery.models.relative import Motion
 from volery.policies.networks import Network
 from volery.tasks.follow.follower import estimate_outputs, screened
@@ -16,19 +16,22 @@ from volery.tasks.follow.messages import Heard, Message, Mode
 from volery.tasks.follow.swarm.constants import Constants
 from volery.tasks.follow.swarm.flow_check import checked_flow
 from volery.tasks.follow.swarm.frame import Frame
-from volery.tasks.follow.swarm.link import tracked
-from volery.tasks.follow.swarm.link_filter import LinkFilter, Ranging
+from volery.tasks.follow.swarm.link import Candidate, Link, tracked
+from volery.tasks.follow.swarm.link_filter import LinkFilter
 from volery.tasks.follow.swarm.member import Member, Place, link_inputs, standing, usable
-from volery.tasks.follow.swarm.neighbours import Neighbours, Own
+from volery.tasks.follow.swarm.neighbours import Neighbours, Own, Surroundings
 from volery.tasks.follow.swarm.odometry import USUAL_NOISE, odometry
-from volery.tasks.follow.swarm.signals import eased, greatest, latest, limited, ramp
-from volery.tasks.follow.swarm.steering import pursuit, to_place
+from volery.tasks.follow.swarm.signals import eased, greatest, latest, limited, ramp, timed
+from volery.tasks.follow.swarm.steering import offset_of_place, pursuit, to_place
 from volery.tasks.follow.swarm.weave import Weave
 
 _CRUISE_RATE = 0.8
 """Over a single link, the other's cruise is its velocity smoothed at this rate, 1/s."""
 _READY, _ENOUGH_HEARD = 0.2, 4
-"""The leader sets off once the swarm's trouble is below this, and it hears all or this many."""
+"""The leader sets off once the swarm's trouble is below this, and it hears all others or this many."""
+_UNPLACED = 0.3
+"""The trouble of a drone on its way to its place: the leader does not set off, and no one circles."""
+_TRUSTED = 0.9
 
 
 class Swarm(Member):
@@ -37,7 +40,7 @@ class Swarm(Member):
     kind: Literal["swarm"] = "swarm"
     """Which steering law."""
     filter: LinkFilter = LinkFilter()
-    """How it estimates where the drone ahead is."""
+    """The noise that its filters assume."""
     network: Network = Network(hidden=6)
     """The shape of the network that adjusts the pursuit and the weave."""
     longest_search: float = Field(default=29.0, gt=0)
@@ -46,153 +49,123 @@ class Swarm(Member):
     def member_step(
         self, board: Board, inputs: Any, heard: ca.SX, formation: Formation, me: Place
     ) -> dict[str, ca.SX]:
-        c = Constants(board, formation.is_chain)
-        dt, rank, leads = board.dt, me.rank, me.rank == 0
+        c, leads = Constants(board, formation.is_chain, me.in_swarm), me.rank == 0
         heard = heard if me.in_swarm else _as_if_from_a_member(board, c, Heard.unpacked(heard.T))
-        frame, weave = Frame(board, c), Weave(board, c)
-        cruise, last_command = board.recall("cruise", [0, 0]), board.recall("command", [0, 0])
-        own = Own(rank, frame.position, frame.to_shared @ cruise, frame.trust, weave.sway)
+        clock = timed(board, "clock", 1)
+        frame, weave = Frame(board, c), Weave(board, c, clock)
+        cruise, travelling = board.recall("cruise", [0, 0]), board.recall("travelling", 0)
+
+        # What it knows.
+        own = Own(
+            me,
+            frame.position,
+            frame.to_shared @ cruise,
+            frame.trust,
+            weave.sway,
+            weave.slope_rate,
+            travelling,
+        )
         neighbours = Neighbours(board, c, heard, own, self.message_timeout)
         ahead, news = neighbours.ahead()
         readings, silences = screened(board, link_inputs(inputs, news))
-        mine = odometry(board, c, "own", readings.own, readings.has_own)
-        flow = checked_flow(board, readings, last_command)
+        moving = odometry(board, c, "own", readings.own, readings.has_own)
+        flow = checked_flow(board, readings, board.recall("command", [0, 0]))
+        is_placed = frame.trust * news.message.trust > _TRUSTED
+        candidate = Candidate(ahead, news.message, frame.pose_of(news.message), is_placed)
+        link = tracked(board, c, self.filter, me, moving, readings, candidate)
+        around, lifeline = neighbours.surroundings(link.followed, formation.is_chain), neighbours.lifeline()
+        pivot = None if formation.is_chain else neighbours.leader.position
+        frame.advance(moving.motion, link, news.message, readings.has_leader, around, leads, pivot)
 
-        linked, message = readings.has_leader, news.message
-        followed = board.recall("followed", me.told_rank - 1)
-        switches = ca.logic_and(linked, ahead != followed)
-        board.keep("followed", followed := ca.if_else(linked, ahead, followed))
-        said = latest(
-            board,
-            "said_ahead",
-            column([*readings.leader, message.noise, rotation(-message.heading) @ message.cruise]),
-            linked,
-        )
-        other, other_noise, other_cruise = Motion.unpacked(said), said[5], said[6:]
-        other = other._replace(velocity=other.velocity + ca.fmin(silences.leader, 0.4) * other.acceleration)
-        # Messages and ranges are a step old.
-        then = Motion.unpacked(board.delayed("own_motion", column(mine.motion), int(me.in_swarm)))
-        ranging = Ranging(
-            then, other, readings.range, readings.has_range, silences.leader, mine.noise + other_noise
-        )
-        link = tracked(board, c, self.filter, ranging, me.is_typed, switches, frame.pose_of(message))
-        around, lifeline = neighbours.surroundings(followed, formation.is_chain), neighbours.lifeline()
-        frame.advance(mine.motion, cruise, link, message, linked, around, leads)
-
-        cruise_ahead, push = rotation(link.heading) @ other_cruise, frame.own(around.push)
-        senses = ca.vertcat(
-            2 * (link.range - c.distance),
-            4 * link.sight.T @ cruise_ahead,
-            4 * link.sight.T @ cruise,
-            8 * ca.sqrt(ca.fabs(link.variances[1])) - 1,
-            ramp(2 - around.nearest),
-            ca.fmin(mine.noise / USUAL_NOISE, 3) - 1,
-        )
-        nudges = self.network(board, senses, 3)
+        # Where it wants to go.
+        push, nudges = frame.own(around.push), self._nudges(board, c, link, cruise, around, moving.noise, me)
         stray = ramp((lifeline.range - c.stray_range) / c.stray_width)
-        trouble = greatest(1 - link.settled, link.alarm, stray)
-        estimate = link.position
+        bewildered = ca.if_else(
+            leads, 0, greatest(link.alarm if formation.is_chain else frame.is_torn, stray)
+        )
+        trouble = ca.if_else(leads, 0, greatest(1 - link.settled, bewildered))
         if formation.is_chain:
-            goal, size = pursuit(c, link, cruise_ahead, nudges[:2]), c.weave * (1 + nudges[2])
+            goal, size, estimate = (
+                pursuit(c, link, nudges[:2]),
+                c.weave * (1 + nudges[2] + c.wary_weave * link.wary),
+                link.position,
+            )
+            trouble = ca.fmax(trouble, c.doubt_trouble * link.doubt * (1 - leads))
         else:
-            leader = neighbours.leader
-            heading = latest(
-                board,
-                "heading_of_leader",
-                neighbours.from_leader.message.heading,
-                neighbours.from_leader.received,
-            )
-            place = formation.place(board, around.before, around.others + 1)
-            miss = frame.own(leader.position + rotation(heading) @ place - frame.position)
-            assembling = ramp(
-                (
-                    link.studied
-                    - c.finding_time
-                    - c.assembly_delay
-                    - c.assembly_stagger * (around.before - (c.assembly_stagger < 0) * around.others)
-                )
-                / 2
-            )
-            goal = frame.own(leader.cruise) + assembling * to_place(
-                c, miss, push, frame.own(lifeline.offset), lifeline.range
-            )
-            size = c.weave
-            trouble = ca.fmax(
-                trouble, 1.5 * _READY * (leader.mode == Mode.FINDING) * ramp(length(miss) - c.placed)
-            )
-            estimate = latest(
-                board,
-                "estimate_in_frame",
-                frame.own(message.position + dt * message.cruise - frame.position),
-                linked,
-            )
+            miss = offset_of_place(board, formation, neighbours, around, frame)
+            goal = frame.own(neighbours.leader.cruise) + to_place(c, miss, push, lifeline, link, frame)
+            board.keep("travelling", travelling := ramp(length(miss) / c.placed - 1))
+            trouble = ca.fmax(trouble, _UNPLACED * travelling * (neighbours.leader.mode == Mode.FINDING))
+            # The drone ahead may be far off, and many ranges then say more than the one link.
+            offset = frame.own(news.message.position + board.dt * news.message.cruise - frame.position)
+            size, estimate = c.weave, latest(board, "estimate_in_frame", offset, readings.has_leader)
 
-        behind = ca.fmax(around.trouble, board.recall("trouble_behind", 1 - me.is_typed) - dt)
+        # Whether it may.
+        behind = ca.fmax(around.trouble, board.recall("trouble_behind", 1 - me.is_typed) - board.dt)
         board.keep("trouble_behind", behind)
-        trouble = ca.if_else(leads, behind, ca.fmax(trouble, behind))
-        stalled = self.is_stalled(silences, dt, rank, ahead)
-        clock = ca.fmin(board.recall("clock", 0) + dt, 1e3)
-        board.keep("clock", clock)
+        trouble, stalled = ca.fmax(trouble, behind), self.is_stalled(silences, board.dt, me.rank, ahead)
         gathered = ca.logic_and(behind < _READY, around.others >= ca.fmin(me.drones - 1, _ENOUGH_HEARD))
-        is_ready = ca.if_else(leads, ca.logic_or(gathered, clock > self.longest_search), link.settled >= 1)
-        must_land = ca.logic_or(inputs.land, flow.failed * me.in_swarm)
+        may_lead = ca.logic_or(gathered, clock > self.longest_search)
+        hopeless = timed(board, "bewildered", 2 * bewildered - 1) > me.patience
         mode, unled = standing(
-            board, rank, news, is_ready=is_ready, must_land=must_land, stalled=stalled, patience=me.patience
+            board,
+            me.rank,
+            heard,
+            news,
+            is_ready=ca.if_else(leads, may_lead, link.settled >= 1),
+            must_land=greatest(inputs.land, hopeless, flow.failed * me.in_swarm),
+            stalled=stalled,
+            patience=me.patience,
         )
+
+        # The command.
         piloted = (mode == Mode.FLYING) * (1 - ramp(c.waiting * behind)) * usable(inputs.pilot_velocity)
-
-        goal = ca.if_else(leads, piloted, link.found * goal) + c.push * push
-        goal += c.escape * around.escape + c.recall * stray * limited(lifeline.slope, 1)
-        cruise += ca.fmin(c.cruise_rate * dt, 1) * (goal - cruise)
-        board.keep("cruise", cruise)
-        wanted = (
-            cruise
-            + c.haste * (goal - cruise)
-            + weave.velocity(
-                ca.fmod(around.before, 2),
-                ca.if_else(leads, direction(cruise, 0.1), link.settled * link.sight[:, 0]),
-                ca.if_else(leads, c.leader_weave, size)
-                * ca.fmin(mine.noise / USUAL_NOISE, 1.3) ** c.noise_weave,
-                ca.if_else(leads, c.leader_roundness, c.roundness),
-                greatest(
-                    c.trouble_weave * trouble,
-                    flow.suspicion * me.in_swarm,
-                    c.danger_weave * (c.guard_range - around.nearest),
-                ),
-                rotation(link.heading) @ (other.velocity - other_cruise),
-            )
+        by_ranges_alone = c.escape * around.escape + c.recall * stray * limited(lifeline.slope, 1)
+        goal = ca.if_else(leads, piloted, link.found * goal) + c.push * push + by_ranges_alone
+        board.keep("cruise", cruise := cruise + ca.fmin(c.cruise_rate * board.dt, 1) * (goal - cruise))
+        danger = c.danger_weave * (c.guard_range - around.nearest)
+        weaving = weave.velocity(
+            odd=ca.fmod(around.before, 2),
+            toward=ca.if_else(leads, direction(cruise, 0.1), link.settled * link.sight[:, 0]),
+            size=ca.if_else(leads, c.leader_weave, size) * (moving.noise / USUAL_NOISE) ** c.noise_weave
+            + flow.probe * me.in_swarm,
+            roundness=ca.if_else(leads, c.leader_roundness, c.roundness),
+            urge=greatest(c.trouble_weave * trouble, danger),
+            theirs=link.weave,
         )
-
-        command, hovering = self.commanded(wanted, stalled, mode)
+        command, hovering = self.commanded(cruise + c.haste * (goal - cruise) + weaving, stalled, mode)
         board.keep("command", command)
-        said = Message(
-            column(mine.motion),
-            mode,
-            unled,
-            mine.noise,
-            trouble,
-            frame.trust,
-            frame.position,
-            frame.heading,
-            frame.to_shared @ cruise,
-        )
+        in_frame = frame.trust, frame.position, frame.heading, frame.to_shared @ cruise
         return {
             "command": command,
             **estimate_outputs(estimate, link.heading, hovering, link.position_covariance()),
             "mode": mode,
-            "followed": followed,
-            "message": said.packed(),
-            "debug": ca.vertcat(
-                flow.evidence,
-                flow.noise,
-                mine.noise,
-                link.alarm,
-                link.variances[1],
-                trouble,
-                frame.heading,
-                frame.position,
-            ),
+            "followed": link.followed,
+            "message": Message(column(moving.motion), mode, unled, moving.noise, trouble, *in_frame).packed(),
         }
+
+    def _nudges(
+        self,
+        board: Board,
+        c: Constants,
+        link: Link,
+        cruise: ca.SX,
+        around: Surroundings,
+        noise: ca.SX,
+        me: Place,
+    ) -> ca.SX:
+        """Along and across the line of sight, and on the weave's size. Each input is scaled to about 1."""
+        senses = ca.vertcat(
+            2 * (link.range - c.distance),
+            4 * link.sight.T @ link.cruise,
+            4 * link.sight.T @ cruise,
+            6 * ca.sqrt(ca.fabs(link.variances[1])) - 1,
+            link.wary,
+            ramp(2 - around.nearest),
+            ca.fmin(noise / USUAL_NOISE, 3) - 1,
+            float(not me.in_swarm),
+        )
+        return self.network(board, senses, 3)
 
 
 def _as_if_from_a_member(board: Board, c: Constants, news: Heard) -> ca.SX:

@@ -12,24 +12,29 @@ import casadi as ca
 from volery.compiler.onboard import Board
 from volery.models.planar import clip, left_of
 from volery.models.relative import Readings
-from volery.tasks.follow.swarm.signals import eased
+from volery.tasks.follow.swarm.signals import eased, timed
 
 _FAILED_SCALE = 0.3
 _LAG = 0.41
 """Of the autopilot, s. The test is not sensitive to it."""
-_CORNER = 0.5
+_CORNER = 0.65
 """Below this, in rad/s, the accelerometer's own drift hides the mismatch."""
-_SMOOTHING, _NOISE_RATE, _LEAST_NOISE = 3.0, 0.05, 0.004
-_SUSPICIOUS, _CERTAIN = 2.0, 12.0
-"""Logarithms of the odds of a failure."""
+_SMOOTHING, _NOISE_RATE = 3.0, 0.05
+"""1/s."""
+_LEAST_NOISE, _FIRST_NOISE = 0.004, 0.04
+"""m2/s2. The first is high, since the accelerometer's bias is not yet known."""
+_SAMPLES, _QUICKEST = 2.0, 20.0
+"""Independent samples of the mismatch in a second, and the most evidence that a second can bring."""
+_SUSPICIOUS, _CERTAIN = 1.2, 10.0
+"""Logarithms of the odds of a failure. They are no genes: evolution would trade a rare false alarm for speed."""
+_PROBE = 0.45
+"""m/s."""
 
 
 class FlowCheck(NamedTuple):
-    suspicion: ca.SX
-    """From 0 to 1. A wider weave then settles the question sooner."""
+    probe: ca.SX
+    """By how much to widen the weave, which settles a suspicion sooner, m/s."""
     failed: ca.SX
-    evidence: ca.SX
-    noise: ca.SX
 
 
 def checked_flow(board: Board, readings: Readings, command: ca.SX) -> FlowCheck:
@@ -38,24 +43,17 @@ def checked_flow(board: Board, readings: Readings, command: ca.SX) -> FlowCheck:
 
     def mismatch(name: str, velocity: ca.SX, acceleration: ca.SX) -> ca.SX:
         """The velocity, less what the accelerometer makes of it."""
-        inertial, bias = ca.vertsplit(board.recall(name, [0, 0, 0, 0]), 2)
+        inertial, bias = ca.vertsplit(board.recall(f"{name}_inertial", [0, 0, 0, 0]), 2)
         inertial += dt * (acceleration - bias - own.yaw_rate * left_of(inertial))
         miss = ca.if_else(readings.has_own, velocity - inertial, 0)
-        board.keep(name, [inertial + 1.4 * _CORNER * dt * miss, bias - _CORNER**2 * dt * miss])
-        return miss
+        board.keep(f"{name}_inertial", [inertial + 1.4 * _CORNER * dt * miss, bias - _CORNER**2 * dt * miss])
+        return eased(board, f"{name}_mismatch", miss, _SMOOTHING)
 
-    if_failed = board.recall("velocity_if_failed", [0, 0])
-    if_failed += dt / _LAG * (command - _FAILED_SCALE * if_failed)
-    board.keep("velocity_if_failed", if_failed)
-    seen = mismatch("inertial", own.velocity, own.acceleration)
-    expected = mismatch("inertial_if_failed", (_FAILED_SCALE - 1) * if_failed, ca.SX.zeros(2))
+    if_failed = eased(board, "velocity_if_failed", command / _FAILED_SCALE, _FAILED_SCALE / _LAG)
+    seen = mismatch("seen", own.velocity, own.acceleration)
+    expected = mismatch("expected", (_FAILED_SCALE - 1) * if_failed, ca.SX.zeros(2))
 
-    smooth, wanted = (
-        eased(board, name, x, _SMOOTHING) for name, x in (("seen", seen), ("expected", expected))
-    )
-    unexplained = ca.fmin(ca.sumsqr(smooth), ca.sumsqr(smooth - wanted))
-    noise = _LEAST_NOISE + eased(board, "flow_noise", unexplained, _NOISE_RATE, first=0.04)
-    gain = clip((ca.dot(wanted, smooth) - ca.sumsqr(wanted) / 2) / noise * 2, 10) * dt
-    evidence = ca.fmax(board.recall("flow_evidence", 0) + gain, 0)
-    board.keep("flow_evidence", evidence)
-    return FlowCheck(ca.fmin(evidence / _SUSPICIOUS, 1) ** 2, evidence > _CERTAIN, evidence, noise)
+    if_sound, if_not = ca.sumsqr(seen), ca.sumsqr(seen - expected)
+    noise = _LEAST_NOISE + eased(board, "flow_noise", ca.fmin(if_sound, if_not), _NOISE_RATE, _FIRST_NOISE)
+    evidence = timed(board, "flow_evidence", clip(_SAMPLES * (if_sound - if_not) / (2 * noise), _QUICKEST))
+    return FlowCheck(_PROBE * ca.fmin(evidence / _SUSPICIOUS, 1) ** 2, evidence > _CERTAIN)

@@ -17,7 +17,7 @@ from volery.tasks.follow.formations import Formation
 from volery.tasks.follow.messages import Heard, Message, Mode, heard_rows
 
 _GONE = 1e3
-"""What a leader that lands reports as `unled`, s, so that all land with it."""
+"""What a leader that lands reports as `unled`, s. All who hear that land too, and pass it on."""
 _LARGEST_INPUT = 100.0
 _OF_A_SWARM = ("mode", "followed", "message")
 
@@ -110,16 +110,29 @@ def usable(value: ca.SX) -> ca.SX:
 
 
 def standing(
-    board: Board, rank: ca.SX, ahead: Heard, *, is_ready: Any, must_land: Any, stalled: Any, patience: float
+    board: Board,
+    rank: ca.SX,
+    heard: ca.SX,
+    ahead: Heard,
+    *,
+    is_ready: Any,
+    must_land: Any,
+    stalled: Any,
+    patience: float,
 ) -> tuple[ca.SX, ca.SX]:
     """Its mode, and for how long it has been unled. It flies once it `is_ready`.
 
     It lands, for good, when it must, or has been `stalled` or unled for `patience` seconds.
     """
     mode, unled, waited = board.recall("standing", [Mode.FINDING, 0, 0]).elements()
-    unled = ca.if_else(ahead.received, ahead.message.unled, ca.fmin(unled + board.dt, _GONE))
+    reports = (
+        board.table(heard).map(lambda row: ca.if_else(row[0], Heard.unpacked(row).message.unled, 0)).max(0)
+    )
+    all_land = ca.fmax(unled, reports) >= _GONE
+    unled = ca.if_else(ahead.received, ahead.message.unled, ca.fmin(unled + board.dt, _GONE / 2))
+    unled = ca.if_else(rank > 0, ca.if_else(all_land, _GONE, unled), 0)
     waited = ca.if_else(stalled, ca.fmin(waited + board.dt, _GONE), 0)
-    lands = ca.logic_or(must_land, ca.fmax(ca.if_else(rank > 0, unled, 0), waited) > patience)
+    lands = ca.logic_or(must_land, ca.fmax(unled, waited) > patience)
     mode = ca.fmax(mode, ca.if_else(lands, Mode.LANDING, ca.if_else(is_ready, Mode.FLYING, Mode.FINDING)))
     unled = ca.if_else(rank > 0, unled, _GONE * (mode == Mode.LANDING))
     board.keep("standing", [mode, unled, waited])

@@ -10,11 +10,11 @@ from volery.models.planar import clip, length
 from volery.tasks.follow.follower import is_range
 from volery.tasks.follow.messages import HEARD_SIZE, Heard, Mode
 from volery.tasks.follow.swarm.constants import Constants
-from volery.tasks.follow.swarm.signals import ramp
+from volery.tasks.follow.swarm.member import Place
+from volery.tasks.follow.swarm.signals import LONG_AGO, ramp
 
 NOBODY = 1e3
 """The range to a drone that is not there, m."""
-_NEVER = 1e3
 _STALE = 2.0
 """Seconds without a range, after which the next is taken as it is."""
 BASELINE_RATE = 0.6
@@ -45,12 +45,15 @@ _TRACK_SIZE = sum(_TRACK_SIZES.values())
 class Own(NamedTuple):
     """The drone itself, as of the last step. `position` and `cruise` are in the shared frame."""
 
-    rank: ca.SX
+    place: Place
     position: ca.SX
     cruise: ca.SX
     trust: ca.SX
     sway: ca.SX
     """How far its weave has carried it, in its own frame, over the mean square of that."""
+    slope_rate: ca.SX
+    travelling: ca.SX
+    """From 0 to 1: whether it is on its way to its place in a formation."""
 
 
 class Surroundings(NamedTuple):
@@ -67,6 +70,8 @@ class Surroundings(NamedTuple):
     stress: ca.SX
     stiffness: ca.SX
     """The moves that would make its place in the shared frame agree with this step's ranges, and their weight."""
+    strain: ca.SX
+    """The sizes of those moves, summed."""
 
 
 _SURROUNDINGS_SIZES = dict.fromkeys(Surroundings._fields, 1) | {"push": 2, "escape": 2, "stress": 2}
@@ -87,8 +92,12 @@ class Neighbours:
         # Half a tick's margin keeps rounding in the sum of ticks from moving the moment.
         self._timeout = timeout - board.dt / 2
         self._ranks, self._heard = board.numbers(heard.size1()), board.table(heard)
-        unheard = [_NEVER, _NEVER, NOBODY, NOBODY] + [0] * (_TRACK_SIZE - 4)
-        last = board.table(ca.reshape(board.recall("neighbours", unheard * heard.size1()), _TRACK_SIZE, -1).T)
+        # The drone ranked just before gets the benefit of the doubt, so that one early gap does not pass it over.
+        silences = [ca.if_else(own.place.told_rank == n + 1, 0, LONG_AGO) for n in range(heard.size1())]
+        first = [
+            x for silence in silences for x in (silence, LONG_AGO, NOBODY, NOBODY, *[0] * (_TRACK_SIZE - 4))
+        ]
+        last = board.table(ca.reshape(board.recall("neighbours", first), _TRACK_SIZE, -1).T)
         tracks = self._ranks.map(lambda n: column(self._tracked(_track(last[n]), self._news(n)))).matrix()
         board.keep("neighbours", tracks.T)
         self._tracks, self.leader = board.table(tracks), _track(tracks[0, :].T)
@@ -101,7 +110,7 @@ class Neighbours:
         return ca.logic_and(track.silence < self._timeout, track.mode != Mode.LANDING)
 
     def _flies_before(self, rank: ca.SX) -> ca.SX:
-        return ca.logic_and(rank < self._own.rank, self._flies(_track(self._tracks[rank])))
+        return ca.logic_and(rank < self._own.place.rank, self._flies(_track(self._tracks[rank])))
 
     def _tracked(self, track: Track, news: Heard) -> Track:
         c, dt, message = self._c, self._dt, news.message
@@ -116,11 +125,11 @@ class Neighbours:
         told = [message.mode, message.trust, message.position, message.cruise]
         assumed = [track.mode, track.trust, track.position + dt * track.cruise, track.cruise]
         return Track(
-            ca.if_else(news.received, 0, ca.fmin(track.silence + dt, _NEVER)),
-            ca.if_else(ranged, 0, ca.fmin(track.unranged + dt, _NEVER)),
+            ca.if_else(news.received, 0, ca.fmin(track.silence + dt, LONG_AGO)),
+            ca.if_else(ranged, 0, ca.fmin(track.unranged + dt, LONG_AGO)),
             distance,
             baseline,
-            track.slope + c.slope_rate * dt * ((baseline - distance) * self._own.sway - track.slope),
+            track.slope + self._own.slope_rate * dt * ((baseline - distance) * self._own.sway - track.slope),
             *(ca.if_else(news.received, new, old) for new, old in zip(told, assumed, strict=True)),
         )
 
@@ -147,6 +156,7 @@ class Neighbours:
 
     def surroundings(self, followed: ca.SX, is_chain: bool) -> Surroundings:
         c, own = self._c, self._own
+        yielding = ca.if_else(own.place.rank == 0, c.leader_yielding, c.yielding)
 
         def added(rank: ca.SX, so_far: ca.SX) -> ca.SX:
             track, news = _track(self._tracks[rank]), self._news(rank)
@@ -155,16 +165,22 @@ class Neighbours:
             mapped = length(offset)
             toward, trust = offset * (1 / mapped), there * own.trust * track.trust
 
-            # In a chain, the drones just before and behind are meant to be near.
-            adjacent = ca.logic_or(rank == followed, rank == own.rank + 1)
-            room = ca.if_else(adjacent, c.adjacent_room, c.room) if is_chain else c.room
+            # In a chain, the drones just before and behind are meant to be near. In a formation, one that is on its
+            # way must be let through.
+            adjacent = ca.logic_or(rank == followed, rank == own.place.rank + 1)
+            room = (
+                ca.if_else(adjacent, c.adjacent_room, c.room)
+                if is_chain
+                else c.room + own.travelling * (c.passing_room - c.room)
+            )
             soon = track.range - c.foresight * ca.fmax(ca.dot(toward, own.cruise - track.cruise), 0)
-            intrusion = ca.if_else(rank < own.rank, 1, c.yielding) * ca.fmax(room - soon, 0)
+            intrusion = ca.if_else(rank < own.place.rank, 1, yielding) * ca.fmax(room - soon, 0)
 
             ranged = ca.logic_and(news.received, is_range(news.range))
             weight = ca.if_else(ranged, trust * ca.fmax(1 - track.range * (1 / c.spring_reach), 0), 0)
+            stretch = mapped - news.range
             before = _surroundings(so_far)
-            reported = ca.if_else(ca.logic_and(news.received, rank > own.rank), news.message.trouble, 0)
+            reported = ca.if_else(ca.logic_and(news.received, rank > own.place.rank), news.message.trouble, 0)
             return column(
                 Surroundings(
                     before.others + self._flies(track),
@@ -173,12 +189,13 @@ class Neighbours:
                     ca.fmin(before.nearest, ca.if_else(there, track.range, NOBODY)),
                     before.push - trust * intrusion * toward,
                     before.escape - there * ca.fmax(c.guard_range - track.range, 0) * track.slope,
-                    before.stress + weight * clip(mapped - news.range, c.spring_gate) * toward,
+                    before.stress + weight * clip(stretch, c.spring_gate) * toward,
                     before.stiffness + weight,
+                    before.strain + weight * ca.fmin(ca.fabs(stretch), 1),
                 )
             )
 
-        return _surroundings(self._ranks.fold(added, [0, 0, 0, NOBODY] + [0] * 7))
+        return _surroundings(self._ranks.fold(added, [0, 0, 0, NOBODY] + [0] * 8))
 
 
 def _track(row: ca.SX) -> Track:

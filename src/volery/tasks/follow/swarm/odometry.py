@@ -15,6 +15,8 @@ USUAL_NOISE = 0.01
 _FIRST_VARIANCES = (0.02, 0.0, 0.01)
 """Of the velocity, of it with the accelerometer's bias, and of that bias."""
 _BIAS_DRIFT = 1e-7
+_JUMP = 0.4
+"""A larger error is a jump of the estimate, and counts as only this much noise, m/s."""
 _WOBBLE_RATE, _NOISE_RATE = 3.0, 0.1
 
 
@@ -37,6 +39,7 @@ def odometry(board: Board, c: Constants, name: str, reading: Motion, valid: ca.S
     of_velocity = ca.fmin(of_velocity + dt * (dt * (of_bias + unheard) - 2 * shared), 1)
     shared, of_bias = clip(shared - dt * of_bias, 0.01), of_bias + _BIAS_DRIFT
 
+    wobble = eased(board, f"{name}_wobble", valid * clip(reading.velocity - velocity, _JUMP), _WOBBLE_RATE)
     miss = clip(reading.velocity - velocity, c.flow_gate + 3 * ca.sqrt(of_velocity))
     weight = valid / (of_velocity + c.flow_variance * noise)
     velocity, bias = velocity + weight * of_velocity * miss, bias + weight * shared * miss
@@ -44,7 +47,7 @@ def odometry(board: Board, c: Constants, name: str, reading: Motion, valid: ca.S
     board.keep(f"{name}_motion", [velocity, bias])
     board.keep(f"{name}_variances", [kept * of_velocity, kept * shared, of_bias - weight * shared**2])
 
-    wobble = eased(board, f"{name}_wobble", valid * miss, _WOBBLE_RATE)
-    noise = ca.fmax(noise + valid * _NOISE_RATE * dt * (ca.sumsqr(wobble) - noise), USUAL_NOISE / 10)
+    noise += valid * _NOISE_RATE * dt * (ca.sumsqr(wobble) - noise)
+    noise = ca.fmin(ca.fmax(noise, USUAL_NOISE / 10), 4 * USUAL_NOISE)
     board.keep(f"{name}_noise", noise)
     return Odometry(Motion(velocity, acceleration, reading.yaw_rate), noise)

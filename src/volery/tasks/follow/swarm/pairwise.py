@@ -94,6 +94,7 @@ class Pairwise(Member):
         mode, unled = standing(
             board,
             me.rank,
+            heard,
             from_ahead,
             is_ready=is_ready,
             must_land=inputs.land,

@@ -6,6 +6,9 @@ import casadi as ca
 
 from volery.compiler.onboard import Board
 
+LONG_AGO = 1e3
+"""s. A clock stops here, before float32 loses its ticks."""
+
 
 def eased(board: Board, name: str, value: ca.SX, rate: Any, first: Any = 0) -> ca.SX:
     """`value` through a first-order low-pass filter. `rate` is in 1/s."""
@@ -17,6 +20,12 @@ def eased(board: Board, name: str, value: ca.SX, rate: Any, first: Any = 0) -> c
 def latest(board: Board, name: str, value: ca.SX, arrived: ca.SX) -> ca.SX:
     """The last value that has arrived, and zeros before any."""
     board.keep(name, new := ca.if_else(arrived, value, board.recall(name, ca.SX.zeros(value.numel()))))
+    return new
+
+
+def timed(board: Board, name: str, rate: Any) -> ca.SX:
+    """A clock that runs at `rate`, backwards too, and never below zero, s."""
+    board.keep(name, new := ca.fmin(ca.fmax(board.recall(name, 0) + rate * board.dt, 0), LONG_AGO))
     return new
 
 

@@ -24,6 +24,7 @@ def chain_step(follower: Follower, board: Board, inputs: Any, control: Control) 
     mode, unled = standing(
         board,
         rank,
+        heard_rows(inputs),
         news,
         is_ready=1,
         must_land=ca.logic_or(inputs.land, ahead_lands),

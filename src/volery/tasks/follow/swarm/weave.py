@@ -16,11 +16,13 @@ _LEAST_SWAY = 0.002
 
 
 class Weave:
-    def __init__(self, board: Board, c: Constants) -> None:
+    def __init__(self, board: Board, c: Constants, clock: ca.SX) -> None:
         self._board, self._c = board, c
         self._sway, self._power = board.recall("sway", [0, 0]), board.recall("sway_power", 0.01)
         self.sway = self._sway / (self._power + _LEAST_SWAY)
         """What a range is multiplied by, to find the direction in which it falls."""
+        self.slope_rate = c.slope_rate + 1 / (clock + 1)
+        """At which that product is averaged, 1/s. At first, all that there is counts alike."""
 
     def velocity(
         self, odd: ca.SX, toward: ca.SX, size: ca.SX, roundness: ca.SX, urge: ca.SX, theirs: ca.SX
@@ -45,7 +47,7 @@ class Weave:
         weave = axes(facing) @ (sizes * phase)
 
         sway = self._sway + dt * (eased(board, "swaying", weave, _RESPONSE_RATE) - BASELINE_RATE * self._sway)
-        power = self._power + c.slope_rate * dt * (ca.sumsqr(sway) / 2 - self._power)
+        power = self._power + self.slope_rate * dt * (ca.sumsqr(sway) / 2 - self._power)
         for name, value in {"facing": facing, "phase": phase, "sway": sway, "sway_power": power}.items():
             board.keep(name, value)
         return weave
