@@ -64,7 +64,7 @@ def fly(
         raise InputError("--check and --antennas fly nothing, so each goes alone, without --path or --out")
     pilot = _pilot(path, speed, fence)
     folder = Path(out or time.strftime("flights/%Y-%m-%d-%H%M%S"))
-    if folder.exists() and any(folder.iterdir()):
+    if any(folder.glob("*")):
         raise InputError(f"{folder}: already holds other files; choose an empty or new folder")
     if not all(map(importlib.util.find_spec, ("cflib", "prompt_toolkit"))):
         raise missing_extra("volery fly", "crazyflie")

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 import volery
-from volery.support.errors import InputError
+from volery.cli import options
 
 
 def fly(
@@ -38,10 +38,6 @@ def fly(
 
     Example: volery fly radio://0/80/2M/E7E7E7E701 radio://0/80/2M/E7E7E7E702 --check
     """
-    try:
-        pose = None if start is None else [float(part) for part in start.split(",")]
-    except ValueError:
-        raise InputError(f"--start: should be X,Y,HEADING, not {start!r}") from None
     result = volery.fly(
         *uris,
         path=path,
@@ -51,7 +47,7 @@ def fly(
         fence=fence,
         ceiling=ceiling,
         longest_flight=longest_flight,
-        start=pose,
+        start=options.start_pose(start),
         check=check,
         antennas=antennas,
     )

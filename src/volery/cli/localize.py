@@ -7,7 +7,6 @@ import typer
 import volery
 from volery.cli import options
 from volery.cli.calibrate import Drone, Leader, Log, MotionCapture
-from volery.support.errors import InputError
 
 
 def localize(
@@ -25,15 +24,11 @@ def localize(
 
     Example: volery localize flight.csv --out estimate.csv
     """
-    try:
-        pose = None if start is None else [float(part) for part in start.split(",")]
-    except ValueError:
-        raise InputError(f"--start: should be X,Y,HEADING, not {start!r}") from None
     result = volery.localize(
         log,
         out,
         controller=controller,
-        start=pose,
+        start=options.start_pose(start),
         settings=settings,
         motion_capture=motion_capture,
         drone=drone,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from volery.support.errors import Interrupted
+from volery.support.errors import InputError, Interrupted
 
 Controller = Annotated[
     str, typer.Argument(help="A controller.json, a run folder, a program's text file, or builtin:NAME.")
@@ -35,6 +35,13 @@ Cluster = Annotated[
 Report = Annotated[bool, typer.Option(help="Write report.html and figures/ at the end.")]
 Simulator = Annotated[str, typer.Option(metavar="builtin|mujoco|gazebo", help="What moves the drones.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def start_pose(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(f"--start: should be X,Y,HEADING, not {text!r}") from None
 
 
 def say_saved(folder: Path, report: bool) -> None:

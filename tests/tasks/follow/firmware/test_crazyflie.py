@@ -285,6 +285,15 @@ def test_a_leader_without_its_station_stops_and_then_lands_the_chain(chain):
     assert chain.run(7) == [GROUNDED] * 3
 
 
+def test_a_station_that_comes_back_does_not_set_the_leader_going(chain):
+    chain.take_off()
+    assert abs(chain[0].velocity) > 0.2
+    for connected in (0, 1):
+        chain[0].flag("connected").value = connected
+        assert chain.run(4) == [FLYING] * 3
+    assert abs(chain[0].velocity) < 1e-3
+
+
 @pytest.mark.parametrize(("flag", "phase"), [("battery_low", LANDING), ("tumbled", GROUNDED)])
 def test_trouble_ends_a_drones_flight(chain, flag, phase):
     chain.take_off()

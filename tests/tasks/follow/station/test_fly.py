@@ -295,6 +295,27 @@ def test_a_check_shows_the_drones_and_has_the_apps_own_limits(room_of, capsys):
     assert capsys.readouterr().err.count("grounded") == 3 and not np.array(air.track)[..., 1].any()
 
 
+def test_a_check_shows_the_height_of_a_drone_that_is_carried(room_of, monkeypatch, capsys):
+    monkeypatch.setattr(Crazyflie, "height", property(lambda _: 0.75, lambda *_: None), raising=False)
+    volery.fly(*room_of(LINE[:1]).uris, check=True)
+    assert " 0.75" in capsys.readouterr().err
+
+
+def test_drones_that_stand_too_close_can_be_checked_but_not_flown(room_of):
+    air = room_of([(0j, 0.0), (-1.5 + 0j, 0.0), (0.4j, 0.0)])
+    assert not volery.fly(*air.uris, check=True).failed
+    with pytest.raises(volery.InputError, match=r"Drones 0 and 2 stand only 0\.4 m apart"):
+        volery.fly(*air.uris, path="path.csv")
+    assert not any(value for _, name, value in air.writes if name == "fly")
+
+
+def test_logs_that_cannot_be_begun_prevent_the_take_off(room_of):
+    air = room_of(LINE[:1])
+    with pytest.raises(volery.InputError, match="the log cannot be written"):
+        volery.fly(*air.uris, path="path.csv", out="path.csv")
+    assert (0, "fly", 1) not in air.writes
+
+
 def test_a_drone_that_does_not_answer_is_named(room_of):
     air = room_of(LINE[:2])
     air.cut(1)

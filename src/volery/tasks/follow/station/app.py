@@ -63,6 +63,7 @@ class Status(NamedTuple):
     x: float
     y: float
     z: float
+    own_height: float
     estimate_x: float
     estimate_y: float
 

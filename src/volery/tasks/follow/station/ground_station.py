@@ -20,6 +20,8 @@ _TICK = 0.05
 _ANSWER_TIME, _SELF_TEST_TIME, _LANDING_TIME = 5.0, 5.0, 20.0
 """Seconds. The last is twice what the way down from the greatest height takes."""
 _TAKE_OFF_KEY, _CUT_KEY = "t", "!"
+_CLOSEST = 0.7
+"""m. Drones that stand closer do not take off (ours). It leaves room for the noise of a range of 1.25 m."""
 
 
 class StopError(Exception):
@@ -58,10 +60,8 @@ class GroundStation:
             raise StopError(f"the station was sent {signal.Signals(self.signals[0]).name}")
         for link in (link for link in self.links if link.lost):
             raise StopError(f"{link} is lost: {link.lost}")
-        try:
+        with _writing_logs():
             self._record()
-        except OSError as error:
-            raise StopError(f"the log cannot be written: {error.strerror}") from None
         keys = self._keyboard() if self._keyboard else []
         for number, key in enumerate(keys):
             if key not in expected:
@@ -106,18 +106,23 @@ class GroundStation:
                 self.tick()
 
     def await_go(self) -> None:
+        self.notice = "Waiting for ranges. Any key ends."
+        self.await_ranges()
         while self._keyboard:
-            ready = not self._faults()
-            self.notice = "T takes off. Any other key ends." if ready else f"{self._faults()} Any key ends."
-            if self.tick([_TAKE_OFF_KEY] * ready):
+            obstacle = self._faults() or self._crowding()
+            self.notice = f"{obstacle} Any key ends." if obstacle else "T takes off. Any other key ends."
+            if self.tick([] if obstacle else [_TAKE_OFF_KEY]):
                 break
         self.self_test()
+        if crowding := self._crowding():
+            raise StopError(crowding)
 
     def fly(self, pilot: Pilot, folder: Path) -> None:
         """Returns when the pilot is done."""
         leader, *followers = self.links
-        self.recorder, self._began = Recorder(folder, self.links), time.monotonic()
-        self.notice = "Taking off. Any key lands."
+        with _writing_logs():
+            self.recorder, self._began = Recorder(folder, self.links), time.monotonic()
+        self.notice = "Taking off, and finding their bearings. The space bar lands."
         # A follower waits on the ground for its leader, so nothing moves until all have the order.
         for group in (followers, [leader]):
             for link in group:
@@ -180,6 +185,13 @@ class GroundStation:
         pairs = zip(self.links, self.statuses, strict=True)
         return " ".join(f"Drone {link.rank}: {status.fault_text}." for link, status in pairs if status.faults)
 
+    def _crowding(self) -> str:
+        for link in self.links:
+            for rank, metres in enumerate(link.ranges):
+                if metres < _CLOSEST:
+                    return f"Drones {link.rank} and {rank} stand only {metres:.1f} m apart."
+        return ""
+
     def _unsettled(self, tick: Callable[[], object]) -> list[DroneLink]:
         # The first status after an answer may have been sampled before the app acted on it.
         due: dict[DroneLink, int] = {}
@@ -209,6 +221,14 @@ class GroundStation:
             if self._keyboard and _CUT_KEY in keys + self._keyboard():
                 for link in self.links:
                     link.cut_motors()
+
+
+@contextmanager
+def _writing_logs() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise StopError(f"the log cannot be written: {error.strerror}") from None
 
 
 @contextmanager

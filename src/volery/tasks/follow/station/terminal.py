@@ -63,7 +63,7 @@ def _table(links: Sequence[DroneLink]) -> Table:
         if link.lost or (status := link.status) is None:
             table.add_row(str(link.rank), "no link")
         else:
-            cells = map(_figures, ([status.battery], link.velocity, [status.z], link.ranges))
+            cells = map(_figures, ([status.battery], link.velocity, [status.own_height], link.ranges))
             table.add_row(str(link.rank), status.state, *cells)
     return table
 
