@@ -1,4 +1,8 @@
-"""The swarm controller's constants, each a gene. Units are SI. A search starts from the values here."""
+"""The swarm controller's constants, each a gene. Units are SI, and each is explained where it is used.
+
+A search starts from the values here, which are rounded from longer searches. Those of the guards have narrow limits,
+since a search would give up a guard that it seldom needs.
+"""
 
 import math
 
@@ -86,15 +90,16 @@ class Constants:
         self.stray_width = within("stray_width", 0.672, 0.3, 0.7)
 
         # The shared frame.
-        self.link_pull = either("link_pull", 6.7, 0.17)
-        self.link_turn = either("link_turn", 1.7, 0.1)
-        self.link_rotation = positive("link_rotation", 0.038)
+        self.springs_from = within("springs_from", 0.75, 0.6, 0.99)
+        self.link_pull = either("link_pull", 6.7, 0.1)
+        self.link_turn = either("link_turn", 1.7, 0.19)
+        self.link_rotation = positive("link_rotation", 0.025)
         self.frame_limit = positive("frame_limit", 0.3)
         self.frame_rescue = positive("frame_rescue", 1.1)
         self.course_turn = either("course_turn", 0.03, 0.21)
-        self.spring = either("spring", 0.92, 0.62)
+        self.spring = either("spring", 0.92, 0.52)
         self.spring_reach = either("spring_reach", 31.0, 28.0)
-        self.spring_gate = positive("spring_gate", 0.43)
+        self.spring_gate = positive("spring_gate", 0.38)
         self.spring_sharing = positive("spring_sharing", 0.59)
 
         # Keeping clear.
@@ -107,7 +112,7 @@ class Constants:
         self.push = either("push", 0.53, 1.6)
 
         # Pursuit in a chain.
-        self.distance = pursuing("distance", 1.33, 1.38, 1.1, 1.9)
+        self.distance = pursuing("distance", 1.31, 1.38, 1.1, 1.9)
         self.match = pursuing("match", 0.96, 1.15, 0, 1.6)
         self.side_match = pursuing("side_match", 0.12, -0.58, -1, 1)
         self.pull = pursuing("pull", 0.75, 0.66, 0.05, 1.5)
@@ -133,15 +138,15 @@ class Constants:
         self.haste = within("haste", 1.72, 0, 2.5)
 
         # The weave.
-        self.weave_rates = either("odd_weave_rate", 1.3, 1.4), either("even_weave_rate", 1.3, 0.81)
+        self.weave_rates = either("odd_weave_rate", 1.3, 1.4), either("even_weave_rate", 1.3, 1.35)
         self.search_rates = positive("odd_search_rate", 2.2), positive("even_search_rate", 3.7)
         self.search_weaves = positive("odd_search_weave", 0.49), positive("even_search_weave", 0.74)
         self.weave_lock = within("weave_lock", 3.18, 0, 6)
-        self.weave = either("weave", 0.43, 0.165)
+        self.weave = either("weave", 0.44, 0.2)
         self.leader_weave = either("leader_weave", 0.18, 0.04)
-        self.roundness = either("roundness", 0.022, 0.12)
+        self.roundness = either("roundness", 0.022, 0.25)
         self.leader_roundness = positive("leader_roundness", 0.22)
-        self.wary_weave = within("wary_weave", 0.32, -0.5, 1)
+        self.wary_weave = within("wary_weave", 0.38, -0.5, 1)
         self.noise_weave = within("noise_weave", 0.36, 0, 1.5)
         self.searching_rate = positive("searching_rate", 1.8)
         self.trouble_weave = positive("trouble_weave", 1.0)

@@ -55,7 +55,7 @@ class Frame:
         turns it about that.
         """
         board, c, dt = self._board, self._c, self._board.dt
-        unsure = ca.if_else(leads, 0, link.settled <= 0)
+        unsure = ca.if_else(leads, 0, link.found < c.springs_from)
         coasted = self.position + dt * self.to_shared @ motion.velocity
         offset = ahead.position + dt * ahead.cruise - self.to_shared @ link.position - coasted
         twist = wrapped(ahead.heading - link.heading - self.heading)

@@ -1,7 +1,8 @@
 """The baseline for swarms: Li et al.'s method (arXiv 2003.05853), with its constants as genes.
 
 Each drone keeps a plain extended Kalman filter of every neighbour's position and heading. A random flight starts
-the filters, and a proportional law then steers. We add a push away from neighbours, which their paper does not need.
+the filters, and a proportional law then steers. Two additions give it its best chance here: a push away from neighbours,
+and some of the random flight kept up throughout.
 """
 
 import math
@@ -43,7 +44,9 @@ class Pairwise(Member):
         own = Motion.unpacked(
             usable(ca.vertcat(inputs.own_velocity, inputs.own_acceleration, inputs.own_yaw_rate))
         )
-        factors = ca.exp(board.genes("log_variances", 5, low=-6, high=8, start=[0, 4, 0, 0, 0], scale=2))
+        factors = ca.exp(
+            board.genes("log_variances", 5, low=-6, high=8, start=[1, 7, 1.9, -3.2, 1.2], scale=2)
+        )
         noises = factors * ca.DM(
             [0.25**2, *map(self.filter.variance, ("yaw_rate_noise", "range_noise")), 10, 1]
         )
@@ -57,7 +60,7 @@ class Pairwise(Member):
         rows = ranks.map(lambda n: _tracked(last[n], Heard.unpacked(news[n]), own, noises, dt)).matrix()
         board.keep("neighbours", rows.T)
         tracks = board.table(rows)
-        room, push_gain = gene("room", 1.1, 0.5, 2.5), gene("push", 0.5, 0, 3)
+        room, push_gain = gene("room", 1.24, 0.5, 2.5), gene("push", 2.45, 0, 3)
 
         def gathered(rank: ca.SX, so_far: ca.SX) -> ca.SX:
             offset, row = tracks[rank][:2], tracks[rank]
@@ -71,9 +74,9 @@ class Pairwise(Member):
         others, before, push, followed = found[0], found[1], found[2:4], found[4]
         ahead, from_ahead = found[5 : 5 + _SIZES[-1]], Heard.unpacked(found[5 + _SIZES[-1] :])
         guide = ahead if formation.is_chain else rows[0, :].T
-        velocity = eased(board, "guide", rotation(guide[2]) @ guide[9:11], gene("smoothing", 2, 0.2, 10))
-        gain, distance = gene("gain", 0.6, 0, 3), gene("distance", 1.5, 1.0, 2.0)
-        matches = ca.vertcat(gene("match", 0.9, 0, 1.5), gene("side_match", 0.4, -0.5, 1.5))
+        velocity = eased(board, "guide", rotation(guide[2]) @ guide[9:11], gene("smoothing", 2.3, 0.2, 10))
+        gain, distance = gene("gain", 0.32, 0, 3), gene("distance", 1.8, 1.0, 2.0)
+        matches = ca.vertcat(gene("match", 0.64, 0, 1.5), gene("side_match", 1.06, -0.5, 1.5))
         if formation.is_chain:
             sight = axes(direction(guide[:2]))
             law = sight @ (matches * (sight.T @ velocity)) + gain * (guide[:2] - distance * sight[:, 0])
@@ -84,10 +87,10 @@ class Pairwise(Member):
         # Out for a moment in a new direction, and back again.
         clock = ca.fmin(board.recall("clock", me.is_typed * _NEVER) + dt, _NEVER)
         board.keep("clock", clock)
-        legs = clock / gene("leg_time", 1.0, 0.4, 2.5) + 0.37 * me.rank
+        legs = clock / gene("leg_time", 1.2, 0.4, 2.5) + 0.37 * me.rank
         course = math.tau * ca.fmod(0.618 * (ca.floor(legs / 2) + 1) ** 2 * (me.rank + 1.3), 1)
-        wander = gene("start_speed", 0.5, 0.1, 0.8) * (1 - 2 * ca.fmod(ca.floor(legs), 2)) * unit(course)
-        is_ready = clock > gene("start_time", 20, 4, 29)
+        wander = gene("start_speed", 0.46, 0.1, 0.8) * (1 - 2 * ca.fmod(ca.floor(legs), 2)) * unit(course)
+        is_ready = clock > gene("start_time", 28.5, 4, 29)
 
         _, silences = screened(board, link_inputs(inputs, from_ahead))
         stalled = self.is_stalled(silences, dt, me.rank, followed)
@@ -102,7 +105,11 @@ class Pairwise(Member):
             patience=me.patience,
         )
         wanted = ca.if_else(
-            is_ready, ca.if_else(me.rank == 0, usable(inputs.pilot_velocity), law) + push_gain * push, wander
+            is_ready,
+            ca.if_else(me.rank == 0, usable(inputs.pilot_velocity), law)
+            + push_gain * push
+            + gene("kept_up", 0.49, 0, 1.2) * wander,
+            wander,
         )
         command, hovering = self.commanded(wanted, stalled, mode)
         covariance = ca.blockcat([[ahead[3], ahead[4]], [ahead[4], ahead[5]]])
