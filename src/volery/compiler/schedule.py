@@ -1,10 +1,10 @@
 """Orders a block's operations, and sets aside costly ones that only some ticks need."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
+from graphlib import CycleError
 
 from volery.compiler.graph import Kind, Node, reachable
 
@@ -96,16 +96,26 @@ def _ordered(steps: Sequence[Step]) -> list[Step]:
     the processor's pipeline idle.
     """
     producer = {node: step for step in steps for node in _nodes_of(step)}
-    users: dict[Step, list[Step]] = {step: [] for step in steps}
-    for step in steps:
-        for arg in (arg for node in _nodes_of(step) for arg in node.args):
-            if producer.get(arg, step) is not step:
-                users[producer[arg]].append(step)
-    height: dict[Step, float] = {}
-    for step in TopologicalSorter(users).static_order():
-        latency = _LATENCY.get(step.op, _USUAL_LATENCY) if isinstance(step, Node) else _BRANCH_LATENCY
-        height[step] = latency + max((height[user] for user in users[step]), default=0)
-    return sorted(steps, key=lambda step: -height[step])
+    needs = {
+        step: [
+            x for node in _nodes_of(step) for arg in node.args if (x := producer.get(arg, step)) is not step
+        ]
+        for step in steps
+    }
+    # Kahn's algorithm, from the results back. With `graphlib`, a large kernel takes several times as long.
+    users = Counter(needed for own in needs.values() for needed in own)
+    height = dict.fromkeys(steps, 0.0)
+    ready = [step for step in steps if step not in users]
+    for step in ready:
+        height[step] += _LATENCY.get(step.op, _USUAL_LATENCY) if isinstance(step, Node) else _BRANCH_LATENCY
+        for needed in needs[step]:
+            height[needed] = max(height[needed], height[step])
+            users[needed] -= 1
+            if not users[needed]:
+                ready.append(needed)
+    if len(ready) < len(steps):
+        raise CycleError
+    return sorted(steps, key=height.__getitem__, reverse=True)
 
 
 def _nodes_of(step: Step) -> list[Node]:

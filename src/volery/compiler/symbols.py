@@ -13,7 +13,7 @@ from volery.support.errors import InputError
 def column(value: Any) -> ca.SX:
     """A number, symbol, array or sequence of them, stacked. A matrix is taken column by column."""
     parts = value if isinstance(value, list | tuple) else [value]
-    return ca.densify(ca.vertcat(ca.SX(0, 1), *(ca.vec(ca.SX(part)) for part in parts)))
+    return ca.densify(ca.veccat(ca.SX(0, 1), *(x if isinstance(x, ca.SX) else ca.SX(x) for x in parts)))
 
 
 def delay_steps(steps: Any) -> int:
