@@ -172,9 +172,10 @@ def test_both_ends_of_a_pair_have_one_wander_which_no_other_pair_shares(measured
 @pytest.mark.parametrize(("conditions", "every"), [("measured", 2), ("degraded", 4)])
 def test_a_range_comes_with_every_so_many_messages(request, conditions, every):
     f = request.getfixturevalue(conditions)
-    ticks = np.flatnonzero(np.isfinite(range_errors(f)).any(axis=(0, 2, 3)))
-    assert set(np.diff(ticks)) == {every}
-    assert np.isfinite(f.ranges[:, 1:][:, ticks]).all()
+    for sender in range(DRONES):
+        ticks = np.flatnonzero(np.isfinite(range_errors(f)[..., sender]).any(axis=(0, 2)))
+        assert set(np.diff(ticks)) == {every}
+        assert np.isfinite(f.ranges[:, 1:][:, ticks][..., sender]).all()
 
 
 def test_a_pair_of_degraded_drones_reads_half_a_metre_long_for_3_s_in_30():

@@ -126,7 +126,7 @@ def test_a_list_of_places_sets_the_followers_with_or_without_the_leaders_own():
         ({"formation": LISTED, "followers": 3}, "places for 4 followers, not 3"),
         ({"formation": [[-1.5, 0], [-1.5, 0.4]]}, "follower 2's place is 0.4 m from the nearest"),
         ({"formation": [[-1.5, 0], [-6, 0]]}, "follower 2's place is 4.5 m from the nearest"),
-        ({"formation": "vee", "followers": 30}, "21 m from the leader, which it hears only within"),
+        ({"formation": "vee", "followers": 30}, "22.5 m from the leader, which is heard only within"),
         ({"formation": "vee", "single_link": True}, "flies in a chain"),
     ],
 )

@@ -281,8 +281,8 @@ class Follow(
             flow_fails = self.broadcasts and self.flow_failure.at is not None
             measures = self.swarm_measures(measures, self.followers, self.broadcasts, has_places, flow_fails)
             measures |= MARGINS
-            if self.duration <= self.shape_after:
-                measures.pop("shape_error", None)
+            if has_places and self.duration <= self.shape_after:
+                del measures["shape_error"]
         elif self.broadcasts:
             measures = measures | self.mishaps(piloted=True) | {"lost": measures["lost"]}
         return measures | {name: x.measure(name) for name, x in added.items()}

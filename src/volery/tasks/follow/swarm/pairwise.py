@@ -1,8 +1,8 @@
 """The baseline for swarms: Li et al.'s method (arXiv 2003.05853), with its constants as genes.
 
 Each drone keeps a plain extended Kalman filter of every neighbour's position and heading. A random flight starts
-the filters, and a proportional law then steers. Two additions give it its best chance here: a push away from neighbours,
-and some of the random flight kept up throughout.
+the filters, and a proportional law then steers. Two additions give it its best chance here: a push away from
+neighbours, and some of the random flight kept up throughout.
 """
 
 import math
