@@ -174,8 +174,11 @@ def test_a_range_comes_with_every_so_many_messages(request, conditions, every):
     f = request.getfixturevalue(conditions)
     for sender in range(DRONES):
         ticks = np.flatnonzero(np.isfinite(range_errors(f)[..., sender]).any(axis=(0, 2)))
-        assert set(np.diff(ticks)) == {every}
-        assert np.isfinite(f.ranges[:, 1:][:, ticks][..., sender]).all()
+        assert len(set(ticks % every)) == 1
+        assert (
+            np.isfinite(range_errors(f)[:, ticks, :, sender]).sum()
+            == f.received[:, ticks + 1, :, sender].sum()
+        )
 
 
 def test_a_pair_of_degraded_drones_reads_half_a_metre_long_for_3_s_in_30():
