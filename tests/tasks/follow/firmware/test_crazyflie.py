@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tests.deploy.firmware.tools import needs
-from tests.tasks.follow.firmware.crazyflies import Room, build
+from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room, build
 from tests.tasks.follow.firmware.drones import DT
 
 pytestmark = needs("cc")
@@ -164,6 +164,25 @@ def test_the_self_test_finds_a_missing_drone_a_wrong_count_and_a_rank_given_twic
     chain[2].order(rank=1)
     chain.run(4)
     assert chain.logs("faults") == [0, 1024 + 8, 1024]
+
+
+def test_a_drone_whose_estimate_drifts_on_the_ground_stays_down(chain, monkeypatch):
+    monkeypatch.setattr(chain[0], "estimate", lambda: (0j, 0.4 + 0.4j, 0j, 0))
+    assert chain.take_off() == [GROUNDED] * 3
+    assert (chain[0].log("faults"), chain.flags("arming_requests")) == (256, [0] * 3)
+
+
+@pytest.mark.parametrize("height", [0.1, 0.5, 3])
+def test_a_drone_that_does_not_rise_stops_its_motors_and_never_sets_out(firmware, height):
+    class Stuck(Crazyflie):
+        height = property(lambda _: 0.0, lambda *_: None)
+
+    [drone] = room = Room(firmware, [(0j, 0.0)], kind=Stuck)
+    drone.order(rank=0, fly=1, height=height)
+    room.run(0.5)
+    assert {room.run(DT)[0] for _ in range(50)} == {CLIMBING}
+    assert room.run(0.5) == [GROUNDED]
+    assert (drone.log("cause"), drone.flag("propellers").value) == (FAILED_START, 0)
 
 
 def test_motion_capture_stands_in_for_a_deck(chain):

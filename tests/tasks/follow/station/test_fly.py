@@ -179,17 +179,20 @@ def test_the_motors_can_be_cut_in_a_landing(room_of, press):
 
 @pytest.mark.parametrize("unplugged", [False, True])
 def test_without_propellers_the_motors_start_and_stop(room_of, press, monkeypatch, unplugged):
-    monkeypatch.setattr(Crazyflie, "height", property(lambda _: 0.0, lambda *_: None), raising=False)
+    held = [0.0]
+    monkeypatch.setattr(Crazyflie, "height", property(lambda _: held[0], lambda *_: None), raising=False)
     air, turning = room_of(LINE[:1]), []
 
     def stop():
         turning.append(air.room[0].flag("propellers").value)
+        held[0] = 0.5 * unplugged
         air.cut(0) if unplugged else press(" ")
 
     air.events = [(after(air, 2), lambda: press("t")), (after(air, 1), stop)]
     assert volery.fly(*air.uris).failed == unplugged
-    air.room.run(16 * unplugged)
+    air.room.run(18 * unplugged)
     assert turning == [1] and not air.room[0].flag("propellers").value
+    assert air.room[0].log("cause") == (5 if unplugged else 1)
 
 
 def test_a_key_that_was_typed_ahead_takes_nothing_off(room_of, press):

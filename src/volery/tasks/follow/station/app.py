@@ -29,7 +29,7 @@ _FAULTS = (
     "it is plugged in",
     "it is already flying",
     "it does not hear the station",
-    "its estimate is not finite",
+    "it does not stand still, or its estimate has failed",
     "its limits cannot be flown",
     "another drone has its rank",
     "it is calibrating its antenna",
