@@ -105,6 +105,24 @@ def test_a_log_is_told_what_to_record_in_its_own_names(tmp_path):
         )
 
 
+def test_without_a_heading_no_lag_is_fitted_across_two_frames(tmp_path):
+    variables = writers.crazyflie_variables(OWN_DRONE)
+    # It began 40 degrees off the world's x, which is near enough for a wrong lag to look sure.
+    velocity = (OWN_DRONE.velocity @ [1, 1j, 0]) * np.exp(1j * (0.7 - 2.5))
+    variables |= {"stateEstimate.vx": velocity.real, "stateEstimate.vy": velocity.imag}
+    del variables["stateEstimate.yaw"]
+    calibration = volery.calibrate(writers.write_sd_card(tmp_path / "log00", OWN_DRONE.t, variables))
+    assert "stateEstimate.yaw" in calibration.missing["lag"]
+    assert "no heading" in calibration.notes[0]
+
+
+def test_of_two_blocks_with_one_variable_the_fuller_is_read(tmp_path):
+    folder = written("cfclient", tmp_path)
+    tried = {"Timestamp": [9000, 9100, 9200], "stateEstimate.vx": [0, 0, 0], "stateEstimate.vy": [0, 0, 0]}
+    writers.write_csv(folder / "a-first-try.csv", tried)
+    assert np.ptp(read_flight(folder).log["t"]) == pytest.approx(30, abs=0.1)
+
+
 def test_time_on_the_ground_does_not_count(tmp_path):
     variables, flying = writers.crazyflie_variables(OWN_DRONE), OWN_DRONE.t > 32
     variables["gyro.z"] = variables["gyro.z"] + np.random.default_rng(0).normal(0, np.where(flying, 2, 0.1))

@@ -16,9 +16,9 @@ _FLYING = 2
 
 _ADVICE = {
     "velocity": "log stateEstimate.vx and stateEstimate.vy",
-    "acceleration": "log stateEstimate.ax and stateEstimate.ay",
+    "acceleration": "log stateEstimate.ax and stateEstimate.ay, with stateEstimate.yaw",
     "yaw_rate": "log gyro.z",
-    "command": "log posCtl.targetVX and posCtl.targetVY",
+    "command": "log posCtl.targetVX and posCtl.targetVY, with stateEstimate.yaw",
     "range": "fly Volery's app, and log volery.range",
     "leader": f"fly Volery's app, and log {', '.join(f'volery.{name}' for name in LEADER)}",
 }
@@ -66,9 +66,9 @@ VARIABLES = [f"{group}.{name}".lower() for _, group, names, _ in _SOURCES for na
 
 
 def crazyflie_recording(blocks: Iterable[tuple[Floats, Mapping[str, Floats]]]) -> Recording:
-    """A block is times in s, and the variables that were logged at them."""
+    """A block is times in s, and the variables that were logged at them. Of several, a variable's fullest counts."""
     found: dict[str, tuple[Floats, Floats]] = {}
-    for t, variables in blocks:
+    for t, variables in sorted(blocks, key=lambda block: -len(block[0])):
         for name, values in variables.items():
             if len(t) > 1:
                 found.setdefault(name.lower(), (t, values))

@@ -14,7 +14,7 @@ from volery.tasks.follow.flight_log import ADVICE, COLUMNS, OWN, FlightLog, Floa
 from volery.tasks.follow.logs import ardupilot, capture, crazyflie, px4, ros_bag, sd_card
 from volery.tasks.follow.logs.alignment import matched, truth
 from volery.tasks.follow.logs.recording import Recording, Series
-from volery.tasks.follow.logs.table import tabulated
+from volery.tasks.follow.logs.table import guesses_heading, tabulated
 
 _MOST_BLOCKS = 100
 
@@ -42,6 +42,8 @@ def read_flight(
             notes.append(
                 f"The velocity is the change of position, with its jumps. Better: {recording.advice['velocity']}."
             )
+        if guesses_heading(recording.signals):
+            notes.append("The log has no heading, so the drone is taken to begin facing along the world's x.")
         if motion_capture is not None:
             with naming(motion_capture):
                 tracks = _read_tracks(motion_capture)

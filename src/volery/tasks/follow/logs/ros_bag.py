@@ -19,7 +19,7 @@ _ADVICE = {
     "velocity": "record the pose_topic and velocity_topic of docs/ros.md, or a nav_msgs/Odometry",
     "acceleration": "record its sensor_msgs/Imu and its pose",
     "yaw_rate": "record its sensor_msgs/Imu",
-    "command": "record the command_topic or hover_topic of docs/ros.md",
+    "command": "record the command_topic or hover_topic of docs/ros.md, with the pose",
     "range": "record /DRONE/range; or /DRONE/ranges, and of more than two drones name one with --leader droneN",
     "leader": "record the leader's pose, velocity and IMU in the same bag, and name it with --leader",
 }

@@ -22,13 +22,15 @@ _SLOWEST_COMMANDS = 0.3
 """s. Between commands further apart, the one in force is unknown."""
 _VELOCITIES = ("own_vx", "velocity", "body_velocity", "position")
 """The sources of the drone's own velocity, best first."""
+_IN_THE_WORLD = {"velocity", "position", "acceleration", "command"}
+_ON_THE_DRONE = {"level_command", *COMMAND, *OWN[2:4]}
 _OFF_THE_GROUND = 0.15
 """m."""
 
 
 def tabulated(recording: Recording) -> FlightLog:
     """Rows about a tick apart. Readings are picked, never averaged: a controller gets them with all their noise."""
-    signals = recording.signals
+    signals = _in_one_frame(recording.signals)
     base = next((signals[name] for name in (*_VELOCITIES, "range") if name in signals), None)
     if base is None:
         raise InputError(f"has no velocity; {recording.advice['velocity']}")
@@ -63,6 +65,20 @@ def tabulated(recording: Recording) -> FlightLog:
     elif "height" in log and log["height"].any():
         log["airborne"] = (np.abs(log["height"]) > _OFF_THE_GROUND).astype(float)
     return log
+
+
+def guesses_heading(signals: dict[str, Series]) -> bool:
+    """Whether the velocity is in the world's frame, with nothing to say how the drone faced."""
+    velocity = next((name for name in _VELOCITIES if name in signals), None)
+    return velocity in _IN_THE_WORLD and not signals.keys() & {"attitude", "heading"}
+
+
+def _in_one_frame(signals: dict[str, Series]) -> dict[str, Series]:
+    """Without a heading, vectors in another frame than the velocity's are turned from it by an unknown angle."""
+    if signals.keys() & {"attitude", "heading"}:
+        return signals
+    unusable = _ON_THE_DRONE if guesses_heading(signals) else _IN_THE_WORLD
+    return {name: signal for name, signal in signals.items() if name not in unusable}
 
 
 def _level_vectors(signals: dict[str, Series], t: Floats, to_level: Planar) -> dict[tuple[str, ...], Planar]:
