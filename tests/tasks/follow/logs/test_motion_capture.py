@@ -66,6 +66,28 @@ def test_any_clock_unit_and_axes(tmp_path, kind):
         assert np.nanmax(np.hypot(log["true_x"] - offsets[:, 0], log["true_y"] - offsets[:, 1])) < 0.04
 
 
+def motive_file(folder, bodies):
+    """As Motive's format 1.21, whose rows have no labels."""
+    rows = np.column_stack([np.arange(len(OWN_DRONE.t)), OWN_DRONE.t, *bodies.values()])
+    cells = ["Rigid Body"] * len(bodies), bodies, range(len(bodies)), ["Position"] * len(bodies)
+    header = ["Format Version,1.21", "", *("," + "".join(f",{cell}" * 3 for cell in row) for row in cells)]
+    header.append("Frame,Time" + ",X,Y,Z" * len(bodies))
+    np.savetxt(folder / "take.csv", rows, "%.4f", ",", header="\n".join(header), comments="")
+    return folder / "take.csv"
+
+
+def test_a_leader_that_moves_like_the_drone_is_told_from_it_by_name(tmp_path):
+    # The drone's own track is the noisier, so its leader's fits the log better.
+    own = OWN_DRONE.position + np.random.default_rng(0).normal(0, 0.005, OWN_DRONE.position.shape)
+    bodies = {"cf0": OWN_DRONE.position + np.array([1.5, 0, 0]), "cf1": own, "cf2": LEADER_DRONE.position}
+    files = own_log(tmp_path), motive_file(tmp_path, bodies)
+    log, _, notes = read_flight(*files, leader="cf0")
+    assert notes[0].startswith("Motion capture: 'cf1'") and "'cf0' is taken for the leader" in notes[1]
+    assert np.nanmedian(np.hypot(log["true_x"], log["true_y"])) == pytest.approx(1.5, abs=0.01)
+    log, _, notes = read_flight(*files, leader="cf9")
+    assert "true_x" not in log and "give --leader one of" in notes[1]
+
+
 def test_a_gyro_that_turns_the_frame_right_round(tmp_path):
     calibration = volery.calibrate(*saved(tmp_path, *wandering(MEASURED, 240, yaw_rate_bias=0.03)))
     assert calibration.value("yaw_rate_bias") == pytest.approx(0.03, rel=0.1)

@@ -69,7 +69,8 @@ class Match(NamedTuple):
         )
 
 
-def matched(log: FlightLog, tracks: Mapping[str, Series]) -> Match:
+def matched(log: FlightLog, tracks: Mapping[str, Series], leader: str | None) -> Match:
+    """A follower moves much as its leader does, so a body that is named as the leader is never taken for the drone."""
     t = log["t"] - log["t"][0]
     if max(t[-1], *(np.ptp(track.t) for track in tracks.values())) > _LONGEST:
         raise InputError(f"a log and its motion capture may each last {_LONGEST:,.0f} s at most")
@@ -79,6 +80,8 @@ def matched(log: FlightLog, tracks: Mapping[str, Series]) -> Match:
     own = means(own, round(_SMOOTHING / _STEP))
     matches = []
     for body, track in tracks.items():
+        if _is_named(body, leader):
+            continue
         frames = np.arange(track.t[0], track.t[-1], _STEP)
         for axes in _LEVEL_AXES:
             true = means(_velocity(track, axes, frames, _STEP), round(_SMOOTHING / _STEP))
@@ -97,8 +100,10 @@ def matched(log: FlightLog, tracks: Mapping[str, Series]) -> Match:
     return best
 
 
-def truth(log: FlightLog, tracks: Mapping[str, Series], match: Match, leader: str | None) -> FlightLog:
-    """The drone's true velocity and, if its leader was captured too, the leader's true place."""
+def truth(
+    log: FlightLog, tracks: Mapping[str, Series], match: Match, leader: str | None
+) -> tuple[FlightLog, list[str]]:
+    """The drone's true velocity and, if its leader was captured too, the leader's true place; and a note of which."""
     t = log["t"] - log["t"][0]
     frames, own = match.offset + match.rate * t, tracks[match.body]
     to_level = match.metres * np.exp(1j * (match.turn(t) - log["heading"]))
@@ -110,11 +115,17 @@ def truth(log: FlightLog, tracks: Mapping[str, Series], match: Match, leader: st
     offsets = {body: (_place(track, match.axes, frames) - here) * to_level for body, track in tracks.items()}
     # A bag may hold the drone's own capture twice, under two names.
     others = [body for body, offset in offsets.items() if np.mean(np.abs(offset) > _APART) > 0.25]
-    if leader is not None and len(others) > 1:
-        others = [body for body in others if leader.strip("/") in re.split("[/:]", body)][:1]
+    others = [body for body in others if _is_named(body, leader)][:1] or others
     if len(others) == 1:
         columns |= {TRUTH[0]: offsets[others[0]].real, TRUTH[1]: offsets[others[0]].imag}
-    return columns
+        return columns, [f"The body {others[0]!r} is taken for the leader."]
+    choice = f"No body is taken for the leader; give --leader one of {', '.join(map(repr, others))}."
+    return columns, [choice] if others else []
+
+
+def _is_named(body: str, name: str | None) -> bool:
+    """A bag's body goes by its whole topic, or by any part of that."""
+    return name is not None and name.strip("/") in (body.strip("/"), *re.split("[/:]", body.strip("/")))
 
 
 def _place(track: Series, axes: str, t: Floats) -> Planar:

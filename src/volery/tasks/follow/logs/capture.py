@@ -42,13 +42,13 @@ def numpy_tracks(path: Path) -> dict[str, Series]:
 
 
 def motive_tracks(path: Path) -> dict[str, Series]:
-    """OptiTrack's export. Rows above the header give each column's type, body and quantity."""
+    """OptiTrack's export. Rows above the header give each column's type, body and quantity, labelled or not."""
     try:
         rows = list(csv.reader(io.StringIO(read_text(path))))
         header = next(n for n, row in enumerate(rows[:_MOTIVE_HEADER_LINES]) if row[:1] == ["Frame"])
-        labels = {"".join(row[:2]): row for row in rows[1:header]}
+        kinds, names, *_, quantities = (row for row in rows[1:header] if any(row))
         places: dict[str, list[int]] = {}
-        for n, column in enumerate(zip(labels["Type"], rows[header - 1], labels["Name"], strict=False)):
+        for n, column in enumerate(zip(kinds, quantities, names, strict=False)):
             if column[:2] == ("Rigid Body", "Position"):
                 places.setdefault(column[2], []).append(n)
         body = [row for row in rows[header + 1 :] if len(row) >= max(map(max, places.values())) + 1]
@@ -57,7 +57,7 @@ def motive_tracks(path: Path) -> dict[str, Series]:
             name: [np.array([row[n] or "nan" for row in body], float) for n in (x, y, z)]
             for name, (x, y, z) in places.items()
         }
-    except (csv.Error, StopIteration, KeyError, ValueError):
+    except (csv.Error, StopIteration, ValueError):
         raise InputError(
             "is not as Motive exports it; export the rigid bodies as CSV, with their header"
         ) from None

@@ -54,14 +54,15 @@ def read_flight(
                 raise InputError(
                     f"motion capture is matched by the drone's velocity; {recording.advice['velocity']}"
                 )
-            match = matched(log, tracks)
+            match = matched(log, tracks, leader)
         except InputError as error:
             if motion_capture is not None:
                 raise InputError(f"{path}: {error}") from None
             return Flight(log, recording.advice, [*notes, f"The log's own truth is not used: {error}."])
         if "differenced" in log:
             log |= {name: log[name] / match.rate for name in OWN[:2]}
-        return Flight(truth(log, tracks, match, leader) | log, recording.advice, [*notes, match.describe()])
+        columns, leader_notes = truth(log, tracks, match, leader)
+        return Flight(columns | log, recording.advice, [*notes, match.describe(), *leader_notes])
 
 
 def _first_bytes(path: Path) -> bytes:
