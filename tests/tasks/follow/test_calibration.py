@@ -223,6 +223,17 @@ def test_a_message_that_the_logger_repeats_is_a_gap(tmp_path):
     assert (found["gap_rate"], found["longest_gap"]) == (pytest.approx(1 / 36, rel=0.25), 9)
 
 
+@pytest.mark.parametrize(("message_lost", "every"), [(False, 2), (True, 1)])
+def test_ranges_that_are_lost_singly_count_unless_a_gap_explains_them(tmp_path, message_lost, every):
+    log, _ = wandering(MEASURED, 20)
+    rng = np.random.default_rng(0)
+    lost = rng.random(400) < 0.3
+    log["range"] = rng.normal(2, 0.1, 400)
+    for name in ("range", *LEADER * message_lost):
+        log[name][lost] = np.nan
+    assert fitted(tmp_path, log)["range_every"] == every
+
+
 def test_the_errors_can_be_flown_again(tmp_path):
     log, capture = saved_pair(tmp_path, *wandering(MEASURED, 60))
     with pytest.raises(volery.InputError, match="errors are unknown: they need motion capture"):

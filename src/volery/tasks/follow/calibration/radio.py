@@ -16,6 +16,8 @@ _WANDER = ("range_wander", "range_wander_time")
 _NO_TRUTH = "they need the leader's true place; give motion capture of both drones as a second file"
 _LEAST_OUTLIER = 0.25
 """m. A smaller excess is noise, however quiet the other ranges are."""
+_JITTER = 0.15
+"""Ticks by which the spacing of the ranges may pass a whole number before it is rounded up."""
 _OUTAGE = 1.0
 """A silence of this many seconds is an outage, and a shorter one a gap."""
 
@@ -52,7 +54,14 @@ def fit_ranges(calibration: Calibration, log: FlightLog, advice: Mapping[str, st
         else:
             calibration.lack(_NOISE, _NO_TRUTH)
         calibration.lack(("antenna_bias", *_WANDER), _NO_TRUTH)
-    calibration.add("range_every", max(1, round(spacing / TICK + 0.25)), "ticks between ranges")
+    ticks = max(spacing, _mean_spacing(log, usable)) / TICK
+    calibration.add("range_every", max(1, math.ceil(ticks - _JITTER)), "ticks between ranges")
+
+
+def _mean_spacing(log: FlightLog, ranged: np.ndarray) -> float:
+    """Seconds of messages for each range. A range takes three frames, so more ranges are lost than messages."""
+    heard = np.isfinite(log.get(LEADER[0], log["t"])[ranged[0] : ranged[-1]])
+    return float(heard.sum() * np.median(np.diff(log["t"])) / (len(ranged) - 1))
 
 
 def _fit_outliers(calibration: Calibration, t: Floats, values: Floats) -> np.ndarray:
