@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from volery.api.options import check_start
 from volery.support.errors import InputError, missing_extra
 from volery.tasks.follow.station.app import HIGHEST, LOWEST, MOST_DRONES
 from volery.tasks.follow.station.pilots import KeyPilot, PathPilot, Pilot
@@ -57,8 +58,7 @@ def fly(
     limits = {"height": height, "fence": fence, "ceiling": ceiling, "longest_flight": longest_flight}
     _check_drones(uris, antennas)
     _check_figures({**limits, "speed": speed, **({} if antennas is None else {"antennas": antennas})})
-    if start is not None and (len(start) != 3 or not all(abs(value) < 100 for value in start)):
-        raise InputError("--start: should be three numbers, X,Y,HEADING, in m and rad")
+    check_start(start)
     grounded = check or antennas is not None
     if check + (antennas is not None) + (path is not None or out is not None) > 1:
         raise InputError("--check and --antennas fly nothing, so each goes alone, without --path or --out")
@@ -86,7 +86,7 @@ def fly(
                 station.self_test()
                 ended = "the self-test passed"
             else:
-                _check_start(station, start)
+                _check_bearings(station, start)
                 station.await_go()
                 station.fly(pilot, folder)
                 ended = "the path is flown"
@@ -132,6 +132,6 @@ def _pilot(path: str | Path | None, speed: float, fence: float) -> Pilot:
     return PathPilot(waypoints, speed)
 
 
-def _check_start(station: "GroundStation", start: Sequence[float] | None) -> None:
+def _check_bearings(station: "GroundStation", start: Sequence[float] | None) -> None:
     if start is None and not all(link.parameter("blind") for link in station.links[1:]):
         raise InputError("these followers cannot find their bearings; give --start X,Y,HEADING")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
+from volery.api.options import check_start
 from volery.runs.controller import Candidate, check_output, entered, task_changes
 from volery.runs.experiment import section_of
 from volery.runs.layers import Overrides, overlaid
@@ -43,8 +44,7 @@ def localize(
 
     `motion_capture` of both drones gives the truth. `drone` and `leader` are their namespaces in a ROS bag.
     """
-    if start is not None and (len(start) != 3 or not all(map(math.isfinite, start))):
-        raise InputError("--start: should be three numbers, X,Y,HEADING, in m and rad")
+    check_start(start)
     capture = None if motion_capture is None else Path(motion_capture)
     if out is not None:
         check_table_output(Path(out), _POSE_COLUMNS, [Path(log), capture])

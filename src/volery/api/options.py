@@ -14,6 +14,8 @@ from volery.support.errors import InputError, missing_extra, suggestion
 from volery.support.mistakes import explained
 
 _MAX_THREADS = 4096
+_MAX_START = 100
+"""m. A log's ranges are refused from this size on, as being in another unit."""
 _DEVICES = ("cpu", "cuda")
 USUAL_TRIALS = {"builtin": 1000, "mujoco": 100, "gazebo": 10}
 """The simulators, with the trials that `evaluate` flies in each unless told."""
@@ -26,6 +28,11 @@ def check_range(option: str, value: int, least: int, most: int) -> None:
 
 def check_seed(seed: int) -> None:
     check_range("seed", seed, 0, 2**63 - 1)
+
+
+def check_start(start: Sequence[float] | None) -> None:
+    if start is not None and (len(start) != 3 or not all(abs(value) < _MAX_START for value in start)):
+        raise InputError("--start: should be three numbers, X,Y,HEADING, in m and rad")
 
 
 def chosen_scenario(trial: int, seed: int) -> Scenarios:
