@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tests.deploy.firmware.tools import needs
-from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room, build
+from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room
 from tests.tasks.follow.firmware.drones import DT
 
 pytestmark = needs("cc")
@@ -20,8 +20,8 @@ ORDERED, BATTERY, LEADER_LANDED, GUARD, STATION_LOST, FENCE, CEILING, TIME_UP, S
 
 
 @pytest.fixture(scope="module")
-def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow-link")
+def firmware(crazyflie_app):
+    return crazyflie_app("builtin:follow-link")
 
 
 class Chain(Room):

@@ -3,15 +3,14 @@
 import pytest
 
 from tests.deploy.firmware.tools import needs
-from tests.tasks.follow.firmware.crazyflies import build
 from tests.tasks.follow.firmware.measured_room import FLYING, GROUNDED, LANDING, RoomTest
 
 pytestmark = needs("cc")
 
 
 @pytest.fixture(scope="module")
-def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("crazyflie"), "builtin:follow")
+def firmware(crazyflie_app):
+    return crazyflie_app("builtin:follow")
 
 
 def test_it_flies_the_room_test_and_lands(firmware):

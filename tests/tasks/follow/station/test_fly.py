@@ -12,7 +12,7 @@ import pytest
 
 import volery
 from tests.deploy.firmware.tools import needs
-from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room, build
+from tests.tasks.follow.firmware.crazyflies import Crazyflie, Room
 from tests.tasks.follow.station.crtp import Air
 from volery.cli import main
 from volery.support.tables import read_series
@@ -25,8 +25,8 @@ AHEAD = (1.5, 0, 0)
 
 
 @pytest.fixture(scope="module")
-def firmware(tmp_path_factory):
-    return build(tmp_path_factory.mktemp("app"), "builtin:follow")
+def firmware(crazyflie_app):
+    return crazyflie_app("builtin:follow")
 
 
 @pytest.fixture
@@ -97,11 +97,11 @@ def test_a_path_is_flown_in_the_leaders_frame_and_its_logs_are_read(room_of):
     assert [drone.param("rank") for drone in air.room] == [255] * 3
 
 
-def test_a_swarm_needs_no_start_but_single_links_do(room_of, tmp_path):
+def test_a_swarm_needs_no_start_but_single_links_do(room_of, crazyflie_app):
     air = room_of([(0j, 0.5), (-1 + 1.5j, -2.0), (-2.5 + 0.5j, 3.0)])
     assert not volery.fly(*air.uris, path="path.csv", out="blind").failed and landed_softly(air)
     assert abs(air.room[0].position - air.room[1].position) == pytest.approx(1.5, abs=0.5)
-    air = room_of(LINE, build(tmp_path, "builtin:follow-link"))
+    air = room_of(LINE, crazyflie_app("builtin:follow-link"))
     with pytest.raises(volery.InputError, match="give --start"):
         volery.fly(*air.uris, path="path.csv", out="typed")
     assert not volery.fly(*air.uris, path="path.csv", out="typed", start=AHEAD).failed and landed_softly(air)
