@@ -14,7 +14,7 @@ from volery.tasks.follow.flight_log import ADVICE, COLUMNS, OWN, FlightLog, Floa
 from volery.tasks.follow.logs import ardupilot, capture, crazyflie, px4, ros_bag, sd_card
 from volery.tasks.follow.logs.alignment import matched, truth
 from volery.tasks.follow.logs.recording import Recording, Series
-from volery.tasks.follow.logs.table import tabulated
+from volery.tasks.follow.logs.table import guesses_heading, tabulated
 
 _MOST_BLOCKS = 100
 
@@ -42,6 +42,8 @@ def read_flight(
             notes.append(
                 f"The velocity is the change of position, with its jumps. Better: {recording.advice['velocity']}."
             )
+        if guesses_heading(recording.signals):
+            notes.append("The log has no heading, so the drone is taken to begin facing along the world's x.")
         if motion_capture is not None:
             with naming(motion_capture):
                 tracks = _read_tracks(motion_capture)
@@ -52,14 +54,15 @@ def read_flight(
                 raise InputError(
                     f"motion capture is matched by the drone's velocity; {recording.advice['velocity']}"
                 )
-            match = matched(log, tracks)
+            match = matched(log, tracks, leader)
         except InputError as error:
             if motion_capture is not None:
                 raise InputError(f"{path}: {error}") from None
             return Flight(log, recording.advice, [*notes, f"The log's own truth is not used: {error}."])
         if "differenced" in log:
             log |= {name: log[name] / match.rate for name in OWN[:2]}
-        return Flight(truth(log, tracks, match, leader) | log, recording.advice, [*notes, match.describe()])
+        columns, leader_notes = truth(log, tracks, match, leader)
+        return Flight(columns | log, recording.advice, [*notes, match.describe(), *leader_notes])
 
 
 def _first_bytes(path: Path) -> bytes:
