@@ -80,7 +80,7 @@ def test_from_a_preset_to_a_flight(volery, tmp_path):
     [
         ("evolve folow", "Did you mean 'follow'"),
         ("evolve follow --resume", "--resume needs --out"),
-        ("evolve follow --threads 0", "--threads: should be between"),
+        ("evolve flock --threads 0", "--threads: should be between"),
         ("evaluate builtin:folow", "Did you mean 'builtin:follow'"),
         ("evaluate builtin:follow --trials 0", "--trials: should be between"),
         ("evaluate builtin:follow --metric efort", "Did you mean 'effort'"),

@@ -37,7 +37,7 @@ class State(NamedTuple):
 
     @classmethod
     def unpacked(cls, x: ca.SX) -> "State":
-        return cls(*x[:5].elements(), x[5:])
+        return cls._make([*x[:5].elements(), x[5:]])
 
 
 class Pose(NamedTuple):
