@@ -7,13 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from volery.compiler.machine import Floats
-from volery.compiler.native import host_lanes
 from volery.compiler.program import ENDED
-from volery.compiler.scenario_rows import scenario_rows, table_room
-from volery.compiler.stepper import Episodes, Stepper
 from volery.engine.compute import Compute
 from volery.simulation.assembly import TICKS_FLOWN, Traced, outside_field
-from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.open_episodes import OpenEpisodes
+from volery.simulation.scenarios import Scenarios
 from volery.support.errors import InputError, suggestion
 
 ByRole = dict[str, dict[str, Floats]]
@@ -47,12 +45,7 @@ class Batch:
         scores: Sequence[str] | None,
         compute: Compute,
     ) -> None:
-        self._scenery, self._program, self._compute, self.episodes = (
-            scenery,
-            traced.simulation.program,
-            compute,
-            episodes,
-        )
+        self.episodes, self._ticks = episodes, traced.simulation.program.ticks
         self.observation_sizes = traced.inputs
         self.action_sizes = {role: policy.outputs for role, policy in traced.team.policies.items()}
         self._drones = {role: drones for roles in traced.scored.values() for role, drones in roles.items()}
@@ -62,14 +55,28 @@ class Batch:
             "score": {role: _chosen(traced, role, scores) for role in self._drones},
         }
         passing = [
-            outside_field(kind, r, name)
-            for kind, roles in self._names.items()
-            for r in roles
-            for name in roles[r]
+            (field, role)
+            for role in self._drones
+            for field in (
+                *(
+                    outside_field(kind, role, name)
+                    for kind, roles in self._names.items()
+                    for name in roles[role]
+                ),
+                ENDED.field,
+                TICKS_FLOWN,
+            )
         ]
-        self._stepper = Stepper(self._program, [*passing, ENDED.field, TICKS_FLOWN], host_lanes())
-        self._seed, self._drawn = 0, 0
-        self._running: Episodes | None = None
+        fields = list(dict.fromkeys(field for field, _ in passing))
+        self._open = OpenEpisodes(traced.simulation.program, scenery, episodes, fields, compute)
+        self._places = {
+            (field, role): self._open.places([field], self._drones[role]) for field, role in passing
+        }
+
+    @property
+    def scenarios(self) -> Scenarios:
+        """Those of the episodes in progress."""
+        return self._open.scenarios
 
     def reset(self, seed: int | None = None, *, only: ArrayLike | None = None) -> ByRole:
         """Start new episodes, or `only` those where this mask holds, and return every episode's observations.
@@ -77,31 +84,21 @@ class Batch:
         A `seed` starts the series of scenarios afresh. Without one, it goes on.
         """
         mask = np.ones(self.episodes, bool) if only is None else np.asarray(only)
-        if mask.shape != (self.episodes,) or mask.dtype != bool or not (self._running or mask.all()):
+        if mask.shape != (self.episodes,) or mask.dtype != bool or not (self._open.have_begun or mask.all()):
             raise InputError(
                 f"only: should be {self.episodes} truth values, and the first reset should start all"
             )
-        if seed is not None:
-            self._seed, self._drawn = seed, 0
-        if count := int(mask.sum()):
-            self._begin(
-                np.flatnonzero(mask),
-                Scenarios.draw(Purpose.EVOLUTION, self._seed, count, label="batch", first=self._drawn),
-            )
-        self._drawn += count
+        self._open.begin(mask, seed)
         return self._gathered("observation")
 
     def step(self, actions: Mapping[str, Mapping[str, ArrayLike]]) -> Transition:
         """End the tick with these outputs, shaped as `ByRole`, and run the next up to `sense`."""
-        if self._running is None:
-            raise InputError("reset should be called before step")
+        flew = {role: self._read(ENDED.field, role)[..., 0] == 0 for role in self._drones}
         for role, sizes in self.action_sizes.items():
             for name, size in sizes.items():
-                self._write(
-                    outside_field("action", role, name), role, self._checked(actions, role, name, size)
-                )
-        flew = {role: self._read(ENDED.field, role)[..., 0] == 0 for role in self._drones}
-        self._running.tick()
+                places = self._places[outside_field("action", role, name), role]
+                self._open.write(places, self._checked(actions, role, name, size))
+        self._open.tick()
         scores = {
             role: {name: np.where(flew[role], x[..., 0], np.float32(0)) for name, x in values.items()}
             for role, values in self._gathered("score").items()
@@ -109,33 +106,7 @@ class Batch:
         ended = {role: self._read(ENDED.field, role)[..., 0] != 0 for role in self._drones}
         longest = np.max([self._read(TICKS_FLOWN, role).max(axis=(1, 2)) for role in self._drones], axis=0)
         over = np.all([x.all(axis=1) for x in ended.values()], axis=0)
-        return Transition(self._gathered("observation"), scores, ended, over, longest == self._program.ticks)
-
-    def _begin(self, which: NDArray[np.intp], new: Scenarios) -> None:
-        no_genes, lanes = np.zeros(self._program.genes, np.float32), self._stepper.lanes
-        if self._running is None or len(which) == self.episodes:
-            self.scenarios, rows = new, self._rows(new, {})
-            self._room, self._running = (
-                table_room(self._program, rows),
-                Episodes(self._stepper, no_genes, rows, self._compute),
-            )
-            return
-        keys, numbers = self.scenarios.keys.copy(), self.scenarios.numbers.copy()
-        keys[which], numbers[which] = new.keys, new.numbers
-        self.scenarios, rows = Scenarios(keys, numbers), self._rows(new, self._room)
-        if (room := table_room(self._program, rows)) != self._room:
-            self._room = room
-            self._running.lay_out(self._rows(self.scenarios, room))
-        fresh = Episodes(self._stepper, no_genes, rows, self._compute, self._running.moment)
-        (groups, places), (new_groups, new_places) = (
-            np.divmod(which, lanes),
-            np.divmod(np.arange(len(which)), lanes),
-        )
-        self._running.given[groups, :, places] = rows
-        self._running.state[groups, :, places] = fresh.state[new_groups, :, new_places]
-
-    def _rows(self, scenarios: Scenarios, room: Mapping[str, int]) -> Floats:
-        return scenario_rows(self._program, scenarios.keys, self._scenery(scenarios), room)
+        return Transition(self._gathered("observation"), scores, ended, over, longest == self._ticks)
 
     def _checked(self, actions: Any, role: str, name: str, size: int) -> Floats:
         shape = (self.episodes, len(self._drones[role]), size)
@@ -154,18 +125,7 @@ class Batch:
         }
 
     def _read(self, field: str, role: str) -> Floats:
-        assert self._running is not None
-        values = self._running.state[:, self._stepper.rows(field)[self._drones[role]]]
-        groups, drones, size, lanes = values.shape
-        return values.transpose(0, 3, 1, 2).reshape(groups * lanes, drones, size)[: self.episodes]
-
-    def _write(self, field: str, role: str, values: Floats) -> None:
-        assert self._running is not None
-        state = self._running.state
-        if spare := len(state) * state.shape[2] - len(values):
-            values = np.pad(values, ((0, spare), (0, 0), (0, 0)))
-        by_lane = values.reshape(len(state), state.shape[2], *values.shape[1:]).transpose(0, 2, 3, 1)
-        state[:, self._stepper.rows(field)[self._drones[role]]] = by_lane
+        return self._open.read(self._places[field, role])
 
 
 def _chosen(traced: Traced, role: str, scores: Sequence[str] | None) -> list[str]:

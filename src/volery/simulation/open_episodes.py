@@ -1,0 +1,99 @@
+"""Many episodes of a task side by side, whose fields are read and set between ticks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from volery.compiler.machine import Floats
+from volery.compiler.native import host_lanes
+from volery.compiler.program import Program
+from volery.compiler.scenario_rows import scenario_rows, table_room
+from volery.compiler.stepper import Episodes, Stepper
+from volery.engine.compute import Compute
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.support.errors import InputError
+
+Places = NDArray[np.intp]
+"""Where numbers lie in the episodes' state. What is read from them has the same shape."""
+
+
+class OpenEpisodes:
+    """Nothing is compiled after it is made. It flies scenarios that `evaluate` never uses."""
+
+    def __init__(
+        self,
+        program: Program,
+        scenery: Callable[[Scenarios], Mapping[str, Any]],
+        episodes: int,
+        fields: Sequence[str],
+        compute: Compute,
+    ) -> None:
+        self._program, self._scenery, self.episodes, self._compute = program, scenery, episodes, compute
+        self._stepper = Stepper(program, fields, host_lanes())
+        self._seed, self._drawn = 0, 0
+        self._running: Episodes | None = None
+
+    @property
+    def have_begun(self) -> bool:
+        return self._running is not None
+
+    def places(self, fields: Sequence[str], drones: range) -> Places:
+        """Of these fields, joined: (episodes, drones, size)."""
+        stepper, none = self._stepper, np.zeros((len(drones), 0), np.intp)
+        rows = np.hstack([none, *(stepper.rows(field)[drones] for field in fields)])
+        groups, lanes = np.divmod(np.arange(self.episodes)[:, None, None], stepper.lanes)
+        return (groups * stepper.state_rows + rows) * stepper.lanes + lanes
+
+    def begin(self, mask: NDArray[np.bool_], seed: int | None = None) -> None:
+        """Start the next scenarios where `mask` holds, as it must everywhere at first. A `seed` starts a new series."""
+        if seed is not None:
+            self._seed, self._drawn = seed, 0
+        if count := int(mask.sum()):
+            self._begin(
+                np.flatnonzero(mask),
+                Scenarios.draw(Purpose.EVOLUTION, self._seed, count, label="batch", first=self._drawn),
+            )
+        self._drawn += count
+
+    def tick(self) -> None:
+        self._begun().tick()
+
+    def read(self, places: Places) -> Floats:
+        """A copy."""
+        return self._begun().state.take(places)
+
+    def write(self, places: Places, values: Floats) -> None:
+        self._begun().state.reshape(-1)[places] = values
+
+    def _begun(self) -> Episodes:
+        if self._running is None:
+            raise InputError("reset should be called before step")
+        return self._running
+
+    def _begin(self, which: NDArray[np.intp], new: Scenarios) -> None:
+        no_genes, lanes = np.zeros(self._program.genes, np.float32), self._stepper.lanes
+        if self._running is None or len(which) == self.episodes:
+            self.scenarios, rows = new, self._rows(new, {})
+            self._room, self._running = (
+                table_room(self._program, rows),
+                Episodes(self._stepper, no_genes, rows, self._compute),
+            )
+            return
+        keys, numbers = self.scenarios.keys.copy(), self.scenarios.numbers.copy()
+        keys[which], numbers[which] = new.keys, new.numbers
+        self.scenarios, rows = Scenarios(keys, numbers), self._rows(new, self._room)
+        if (room := table_room(self._program, rows)) != self._room:
+            self._room = room
+            self._running.lay_out(self._rows(self.scenarios, room))
+        fresh = Episodes(self._stepper, no_genes, rows, self._compute, self._running.moment)
+        (groups, places), (new_groups, new_places) = (
+            np.divmod(which, lanes),
+            np.divmod(np.arange(len(which)), lanes),
+        )
+        self._running.given[groups, :, places] = rows
+        self._running.state[groups, :, places] = fresh.state[new_groups, :, new_places]
+
+    def _rows(self, scenarios: Scenarios, room: Mapping[str, int]) -> Floats:
+        return scenario_rows(self._program, scenarios.keys, self._scenery(scenarios), room)
