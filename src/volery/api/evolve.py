@@ -4,6 +4,7 @@ import json
 import shlex
 from contextlib import nullcontext
 from dataclasses import dataclass
+from os import PathLike, fspath
 from pathlib import Path
 
 from volery.api.options import chosen_simulator
@@ -15,7 +16,7 @@ from volery.runs.evaluation import evaluated
 from volery.runs.evolution import Evolution, check_runnable
 from volery.runs.experiment import EXPERIMENT_FILE, Experiment
 from volery.runs.folder import RunFolder, claimed, new_folder
-from volery.runs.layers import Overrides
+from volery.runs.layers import Overrides, dotted
 from volery.runs.progress import Advance, progress_bar
 from volery.runs.record import RunRecord
 from volery.runs.simulator import Simulator
@@ -44,6 +45,7 @@ def evolve(
     out: str | Path | None = None,
     *,
     resume: bool = False,
+    start: str | PathLike[str] | None = None,
     seed: int | None = None,
     settings: Overrides = None,
     threads: int | None = None,
@@ -56,10 +58,12 @@ def evolve(
 
     `out` is the run folder, by default a new one under runs/. `settings` changes the experiment's, as in
     `{"task.followers": 3}`. `seed` replaces the experiment's, which is 0 unless it says otherwise.
-    `report=False` leaves out report.html and figures/.
+    `start` is a controller to tune further. `report=False` leaves out report.html and figures/.
     """
     if resume and out is None:
         raise InputError("--resume needs --out, the folder of the run to continue")
+    if start is not None:
+        settings = dotted(settings) | {"start": fspath(start)}
     has_begun = resume and Path(str(out), EXPERIMENT_FILE).exists()
     load = RunFolder(Path(str(out))).to_resume if has_begun else Experiment.load
     planned = load(experiment, settings, seed)

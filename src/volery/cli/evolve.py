@@ -13,6 +13,9 @@ def evolve(
         Path | None, typer.Option(metavar="DIR", help="The run folder; by default a new one under runs/.")
     ] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    start: Annotated[
+        str | None, typer.Option(metavar="CONTROLLER", help="Tune this controller further.")
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="Fixes the run; by default the experiment's, or 0.")
     ] = None,
@@ -33,6 +36,7 @@ def evolve(
             experiment,
             out,
             resume=resume,
+            start=start,
             seed=seed,
             settings=settings,
             threads=threads,

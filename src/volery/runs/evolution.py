@@ -21,7 +21,7 @@ from volery.runs.racing import mean_fitness, raced
 from volery.runs.simulator import Simulator
 from volery.runs.statistics import fitness
 from volery.runs.variants import Dealt
-from volery.search.base import GenerationScores, Genomes, Space
+from volery.search.base import GenerationScores, Genomes, Space, stack
 from volery.search.optimiser import Optimiser
 from volery.search.vectors import VectorSpace
 from volery.simulation.scenarios import Purpose, Scenarios
@@ -62,6 +62,8 @@ def check_runnable(experiment: Experiment) -> None:
         for name in (name for name in (*named, *experiment.plan.champion.among) if name.startswith(BUILTIN)):
             reevaluation.builtin_genome(name, stage.training)
     experiment.stages[-1].task.space()
+    if experiment.plan.start:
+        reevaluation.starting_genome(experiment.plan.start, experiment.stages[0].training)
 
 
 def _gene_names(space: Space) -> Any:
@@ -138,7 +140,9 @@ class Evolution:
             self._now = replace(self._now, stage=number)
             return
         seeds = self._best(previous, Reevaluation().candidates) if previous else None
-        if stage.start:
+        if not number and (start := self._experiment.plan.start):
+            seeds = reevaluation.starting_genome(start, stage.training)
+        elif stage.start:
             seeds = self._gathered(Reevaluation(among=stage.start, candidates=10_000), stage.training).genomes
         rng = np.random.default_rng([self._seed, _STAGE_START, number])
         self._now = replace(self._now, stage=number, state=optimiser_of(stage).start(seeds, rng))
@@ -207,6 +211,10 @@ class Evolution:
         else:
             genomes = self._best(stage, plan.candidates)
             candidates = reevaluation.Candidates(genomes, np.repeat(stage.name, len(genomes)))
+        if name == "champion" and (start := self._experiment.plan.start):
+            # Tuning can do harm, and then the controller that it began from should stay.
+            genomes = stack([candidates.genomes, reevaluation.starting_genome(start, task)])
+            candidates = reevaluation.Candidates(genomes, np.append(candidates.sources, "start"))
         scenarios = Scenarios.draw(Purpose.SELECTION, self._seed, plan.trials, label=name)
         order, table = reevaluation.ranked(
             candidates, task, stage.objectives, scenarios, self._simulator_of(stage, task)

@@ -18,7 +18,7 @@ from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan, check_format
 from volery.search.base import Search
 from volery.simulation.task import Task
 from volery.support.errors import InputError, suggestion
-from volery.support.files import read_toml
+from volery.support.files import read_json, read_toml
 from volery.support.mistakes import explained
 from volery.support.settings import Settings
 from volery.support.validation import naming, validated
@@ -26,6 +26,9 @@ from volery.tasks import catalog
 
 EXPERIMENT_FILE = "experiment.toml"
 CHECKPOINT_FILE = "checkpoint.npz"
+CONTROLLER_FILE = "controller.json"
+_OF_THE_CONTROLLER = ("controller", "imported")
+"""The settings of a task that say what a genome means, and so stay with it."""
 _SECTIONS = tuple(layers.NAMING_KEYS)
 _CHANGES = {"task": "task", "training": "task", "search": "search"}
 """The tables that a stage may hold, and the section that each changes."""
@@ -91,6 +94,9 @@ class Experiment:
             # A file may describe the drone for a later flight in an outside simulator.
             kept = getattr(layers.class_of("task", tables["task"]), "read_by_outside_simulators", ())
             given = {key: f"{source}: {key}" for key in written if set(key.split(".")).isdisjoint(kept)}
+            if "start" in tables:
+                tables = changed(_with_starting_controller(tables), changes, Path())
+                given = {key: x for key, x in given.items() if not key.startswith("task.controller.")}
             given |= {key: key for key in layers.flattened(changes)}
             given = {key: given[key] for key in layers.flattened(tables) if key in given}
             return replace(cls.resolve(Path(source).stem, _with_implied(tables, given.keys())), given=given)
@@ -125,7 +131,36 @@ class Experiment:
 
         for part in (tables, *tables["stages"], *tables["rankings"]):
             part |= _each_change(part, moved)
-        return tables
+        return tables | ({"start": move(Path(self.plan.start)).as_posix()} if self.plan.start else {})
+
+
+def with_controller(task: Table, other: Table) -> Table:
+    """One task's table, with the controller of another's."""
+    kept = {key: value for key, value in task.items() if key not in _OF_THE_CONTROLLER}
+    return kept | {"controller": {}} | {key: other[key] for key in _OF_THE_CONTROLLER if key in other}
+
+
+def check_can_fly(made_for: Table, name: str, task: type[Task]) -> None:
+    """A user's subclass of one of our tasks, such as one with another vehicle, takes that task's controllers."""
+    own = made_for.get("name")
+    inherited = str(own) in catalog.TASKS and issubclass(task, layers.class_of("task", made_for))
+    if _class_name(own) != _class_name(name) and not inherited:
+        raise InputError(f"was made for the task {own!r}, and cannot fly {_class_name(name)!r}")
+
+
+def _class_name(task_name: Any) -> str:
+    return str(task_name).rpartition(":")[2]
+
+
+def _with_starting_controller(tables: Table) -> Table:
+    """The file is checked whole before the run begins. Only what the experiment needs of it is read here."""
+    stored, task = read_json(Path(tables["start"])), layers.class_of("task", tables["task"])
+    with naming(tables["start"]):
+        if not (isinstance(stored, dict) and isinstance(stored.get("task"), dict)):
+            raise InputError("start: should be a controller file")
+        check_format(stored)
+        check_can_fly(stored["task"], tables["task"]["name"], task)
+    return tables | {"task": with_controller(tables["task"], upgraded(stored, task)["task"])}
 
 
 def _each_change(part: Table, change: Callable[[Table, str], Table]) -> Table:
@@ -273,6 +308,10 @@ def changed(base: Table, over: Table, folder: Path) -> Table:
             schema = layers.class_of(section, tables[section])
             tables["stages"] = [_yielding(stage, section, new, schema) for stage in tables.get("stages", ())]
     plan = validated(Plan, tables)
+    if plan.start and "start" in over:
+        builtins = {BUILTIN + name: path for name, path in catalog.builtins().items()}
+        start = builtins.get(plan.start, folder / layers.at_home(Path(plan.start))).absolute()
+        tables["start"] = (start / CONTROLLER_FILE if start.is_dir() else start).as_posix()
     for key in over.keys() & {"stages", "rankings"}:
         tables[key] = [
             _each_change(part, lambda changes, s: layers.anchored(s, changes, folder, getattr(plan, s)))

@@ -177,7 +177,7 @@ def with_files(section: str, table: Table, files: Mapping[str, Path]) -> Table:
     return table | {name: file.as_posix() + (suffix if name == key else "") for name, file in files.items()}
 
 
-def _at_home(file: Path) -> Path:
+def at_home(file: Path) -> Path:
     try:
         return file.expanduser()
     except RuntimeError:  # No such user, so the tilde is part of a name.
@@ -190,7 +190,7 @@ def anchored(section: str, table: Table, folder: Path, inherited: Table) -> Tabl
     def moved(table: Table, schema: type[Settings] | None) -> Table:
         files = files_named(section, table, schema)
         return with_files(
-            section, table, {name: (folder / _at_home(file)).absolute() for name, file in files.items()}
+            section, table, {name: (folder / at_home(file)).absolute() for name, file in files.items()}
         )
 
     table = moved(table, None)

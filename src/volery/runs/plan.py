@@ -70,6 +70,8 @@ class Plan(Settings):
     """A line for people."""
     seed: int = Field(default=0, ge=0, lt=2**63)
     """Fixes everything that is random."""
+    start: str | None = Field(default=None, min_length=1)
+    """A controller file, run folder or builtin:NAME to tune further. It brings its own [task.controller]."""
     planned_generations: int | None = Field(default=None, ge=1)
     """Set when a run is lengthened: the total that the stages share. The last stage gets the rest."""
     task: dict[str, Any]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from volery.runs.checkpoint import Columns, Shortlist
 from volery.runs.controller import Controller
-from volery.runs.experiment import Experiment
+from volery.runs.experiment import Experiment, table_of
 from volery.runs.layers import BUILTIN
 from volery.runs.metrics import metrics_of, scored
 from volery.runs.plan import Reevaluation
@@ -18,6 +18,7 @@ from volery.runs.statistics import fitness
 from volery.search.base import Genomes, first_appearances, stack
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Task
+from volery.support.errors import InputError
 from volery.support.validation import naming
 
 
@@ -77,6 +78,14 @@ def gathered(
 def builtin_genome(name: str, task: Task) -> Genomes:
     with naming(name):
         return task.space().decode(Controller.load(name).genome)[None]
+
+
+def starting_genome(file: str, task: Task) -> Genomes:
+    """Of the controller that a run tunes further."""
+    start = Controller.load(file).entered(task)
+    if table_of(start.task) != table_of(task):
+        raise InputError(f"task.controller: should stay as it is in {file}, which the run starts from")
+    return start.genome[None]
 
 
 def ranked(
