@@ -1,5 +1,6 @@
 """Evolve controllers for drone swarms, prove them, and put them on real drones."""
 
+import sys
 import types
 import typing
 
@@ -11,6 +12,8 @@ _imported, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
 def __getattr__(name: str) -> typing.Any:
     """Every function of `api` is handed out with its arguments checked."""
+    if name == "import":  # Each command has a function of its own name, even this one, for `getattr`.
+        return sys.modules[__name__].import_
     found = _imported(name)
     if isinstance(found, types.FunctionType) and found.__module__.startswith("volery.api."):
         from volery.support.arguments import checked

@@ -2,10 +2,13 @@
 from .api.calibrate import calibrate as calibrate
 from .api.catalog import init as init
 from .api.catalog import list as list
+from .api.environments import env as env
+from .api.environments import parallel_env as parallel_env
 from .api.evaluate import evaluate as evaluate
 from .api.evolve import evolve as evolve
 from .api.export import export as export
 from .api.fly import fly as fly
+from .api.import_ import import_ as import_
 from .api.live import live as live
 from .api.localize import localize as localize
 from .api.problem import Problem as Problem

@@ -22,6 +22,7 @@ from volery.tasks import catalog
 RIGHTLY_NEITHER = {
     "task.trace_observability": "it adds columns to a trace, as tests/tasks/follow shows",
     "task.controller.hover_timeout": "a single-link follower keeps it for `export --target swarm` and for ROS 2",
+    "task.imported": "only `volery import` writes it, as tests/learners shows",
     "task.leave_out": "no wall of a preset's buildings is left out",
 }
 

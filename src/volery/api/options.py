@@ -3,12 +3,17 @@
 import importlib.util
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from volery.engine.compute import Compute, available_cores
+from volery.runs.effects import check_experiments
 from volery.runs.evaluation import evaluation_scenarios
+from volery.runs.experiment import Experiment
+from volery.runs.layers import Overrides
 from volery.runs.plan import MAX_TRIALS
 from volery.runs.simulator import BuiltinSimulator, Simulator, check_device
 from volery.simulation.scenarios import Scenarios
+from volery.simulation.swarm import SwarmTask
 from volery.simulation.task import Task
 from volery.support.errors import InputError, missing_extra, suggestion
 from volery.support.mistakes import explained
@@ -26,6 +31,27 @@ def check_range(option: str, value: int, least: int, most: int) -> None:
 
 def check_seed(seed: int) -> None:
     check_range("seed", seed, 0, 2**63 - 1)
+
+
+def check_extra(feature: str, extra: str, module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise missing_extra(feature, extra)
+
+
+def chosen_compute(threads: int | None, device: str = "cpu") -> Compute:
+    if threads is not None:
+        check_range("threads", threads, 1, _MAX_THREADS)
+    return Compute(threads or available_cores(), device)
+
+
+def swarm_task_of(experiment: str | Path, settings: Overrides) -> SwarmTask:
+    """The last stage's task, for a learner."""
+    planned = Experiment.load(experiment, settings)
+    task = planned.stages[-1].task
+    if not isinstance(task, SwarmTask):
+        raise InputError(f"{experiment}: only a task in equations has observations and actions for a learner")
+    check_experiments([planned], list(task.metrics()))
+    return task
 
 
 def chosen_scenario(trial: int, seed: int) -> Scenarios:
@@ -51,8 +77,7 @@ def chosen_simulator(
         raise InputError(
             f"--simulator {simulator} runs on this machine's CPU; leave out --device and --cluster"
         )
-    if threads is not None:
-        check_range("threads", threads, 1, _MAX_THREADS)
+    compute = chosen_compute(threads, device)
     if device not in _DEVICES:
         raise InputError(f"--device: {device!r} is unknown. {suggestion(device, _DEVICES)}")
     for task in (task for task in tasks if device == "cuda" and not task.runs_on_gpu):
@@ -62,10 +87,10 @@ def chosen_simulator(
         if simulator != "builtin":
             from volery.deploy.physics.simulator import PhysicsSimulator
 
-            yield PhysicsSimulator(simulator, tasks, Compute(threads or available_cores()))
+            yield PhysicsSimulator(simulator, tasks, compute)
         elif cluster is None:
             check_device(device)
-            yield BuiltinSimulator(Compute(threads or available_cores(), device))
+            yield BuiltinSimulator(compute)
         else:
             with _on_cluster(cluster, tasks, threads, device) as workers:
                 yield workers
@@ -73,8 +98,7 @@ def chosen_simulator(
 
 @contextmanager
 def _on_cluster(address: str, tasks: Sequence[Task], threads: int | None, device: str) -> Iterator[Simulator]:
-    if importlib.util.find_spec("distributed") is None:
-        raise missing_extra("--cluster", "cluster")
+    check_extra("--cluster", "cluster", "distributed")
     from volery.runs.cluster.connection import connected
     from volery.runs.cluster.simulator import ClusterSimulator
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.api.options import check_range, check_seed, chosen_simulator
-from volery.runs.controller import save_controller
+from volery.runs.controller import check_controller_name, save_controller
 from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
 from volery.runs.layers import Overrides
@@ -93,8 +93,7 @@ class Problem:
         Genes past their limits are refused, unless they lie among those of a search that `score` has been clipping.
         The file replaces only an earlier controller. Any file that the task reads is copied to inputs/ beside it.
         """
-        if Path(path).suffix.lower() != ".json":
-            raise InputError(f"{path}: should end in .json")
+        check_controller_name(Path(path))
         is_vector = isinstance(self.space, VectorSpace)
         row = self._as_scored(self._numbers([genome])[0]) if is_vector else self.space.decode(genome)
         save_controller(Path(path), self.task, row, about)

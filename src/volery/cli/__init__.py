@@ -16,6 +16,7 @@ from volery.cli import (
     evolve,
     export,
     fly,
+    import_,
     localize,
     report,
     ros,
@@ -46,6 +47,7 @@ app.command()(report.report)
 app.command()(site.site)
 app.command()(localize.localize)
 app.command()(calibrate.calibrate)
+app.command("import")(import_.import_)
 app.command()(export.export)
 app.command()(fly.fly)
 app.command()(ros.ros)

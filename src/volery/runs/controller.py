@@ -14,12 +14,22 @@ from numpy.typing import NDArray
 
 from volery.runs import layers
 from volery.runs.effects import check_uses, uses_in, within
-from volery.runs.experiment import CHECKPOINT_FILE, Experiment, section_of, table_of, upgraded
+from volery.runs.experiment import (
+    CHECKPOINT_FILE,
+    CONTROLLER_FILE,
+    Experiment,
+    check_can_fly,
+    section_of,
+    table_of,
+    upgraded,
+    with_controller,
+)
 from volery.runs.experiment_text import inline
 from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT, check_format
 from volery.runs.plugins import names_code
 from volery.runs.rehearsal import Use
+from volery.simulation.swarm import SwarmTask
 from volery.simulation.task import Task
 from volery.support.errors import InputError, suggestion
 from volery.support.files import copy_if_missing, read_json, read_text, write_text
@@ -27,7 +37,6 @@ from volery.support.settings import Settings
 from volery.support.validation import naming, validated
 from volery.tasks import catalog
 
-CONTROLLER_FILE = "controller.json"
 SCORES_FILE = "scores.json"
 """A run writes it last, and removes it when it is lengthened."""
 INPUTS = Path("inputs")
@@ -56,10 +65,15 @@ class Candidate:
     uses: Sequence[Use] = field(default=(), compare=False)
     """Where the settings that the user gave should act."""
 
+    @property
+    def is_imported(self) -> bool:
+        """Whether a network from elsewhere flies in place of the task's own `control`."""
+        return isinstance(self.task, SwarmTask) and self.task.imported is not None
+
     def unlike(self, other: "Candidate") -> list[str]:
         """The settings in which their tasks differ, the controllers' own aside."""
         ours, theirs = (
-            layers.flattened(table_of(e.task) | {"controller": {}}, "task") for e in (self, other)
+            layers.flattened(with_controller(table_of(e.task), {}), "task") for e in (self, other)
         )
         if self.task.name != other.task.name:
             return ["task.name"]
@@ -165,13 +179,8 @@ class Controller:
         table = table_of(on)
         if own is None:
             return table
-        # A user's subclass of one of our tasks, such as one with another vehicle, takes that task's controllers.
-        inherited = str(own.get("name")) in catalog.TASKS and isinstance(on, layers.class_of("task", own))
-        if _class_name(own.get("name")) != _class_name(on.name) and not inherited:
-            raise InputError(
-                f"was made for the task {own.get('name')!r}, and cannot fly {_class_name(on.name)!r}"
-            )
-        return table | {"controller": own.get("controller", {})}
+        check_can_fly(own, on.name, type(on))
+        return with_controller(table, own)
 
 
 def task_changes(overrides: Overrides) -> Any:
@@ -180,10 +189,6 @@ def task_changes(overrides: Overrides) -> Any:
     for key in changes.keys() - {"task"}:
         raise InputError(f"{key}: only task settings apply here, as in task.NAME=VALUE")
     return changes.get("task", {})
-
-
-def _class_name(task_name: Any) -> str:
-    return str(task_name).rpartition(":")[2]
 
 
 def _located(source: str) -> Path:
@@ -218,6 +223,12 @@ def controller_text(task: Task, genome: NDArray[Any], about: str = "") -> str:
     )
     # A row of numbers reads best on one line. A real line break is never inside a JSON string.
     return re.sub(r"\[\n[-+\d\s.,e]*\]", lambda row: json.dumps(json.loads(row[0])), text) + "\n"
+
+
+def check_controller_name(path: Path) -> None:
+    """A file with any other ending is read as a program."""
+    if path.suffix.lower() != ".json":
+        raise InputError(f"{path}: should end in .json")
 
 
 def save_controller(path: Path, task: Task, genome: NDArray[Any], about: str) -> None:

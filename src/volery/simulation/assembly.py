@@ -83,6 +83,7 @@ class Assembly:
         self._spans = role_spans(self._roles)
         self._controlled = {name: self._spans[name] for name, role in self._roles.items() if not role.script}
         self._ends = ends_early or outside_actions or any(role.drone_ends for role in self._roles.values())
+        self._ends_on_time = outside_actions
         self._builder = ProgramBuilder(
             task.swarm_size(),
             task.ticks,
@@ -132,10 +133,7 @@ class Assembly:
         for role, drones in self._controlled.items():
             builder.setup(partial(self._switch_on, role, policies[role]), drones)
         if self._outside_actions:
-            for role, drones in self._controlled.items():
-                observed = [outside_field("observation", role, name) for name in inputs[role]]
-                builder.preview(partial(self._sense, role), drones, observed)
-            program.pause = len(program.tick)
+            self._pause_after_sensing(inputs)
         thoughts = [
             (partial(self._think, role, policies[role]), drones) for role, drones in self._controlled.items()
         ]
@@ -159,6 +157,12 @@ class Assembly:
             *self._pooled(by_role),
             {role: next(iter(own)) for role, own in by_role.items()},
         )
+
+    def _pause_after_sensing(self, inputs: Mapping[str, Mapping[str, int]]) -> None:
+        for role, drones in self._controlled.items():
+            observed = [outside_field("observation", role, name) for name in inputs[role]]
+            self._builder.preview(partial(self._sense, role), drones, observed)
+        self._builder.program.pause = len(self._builder.program.tick)
 
     def _method(self, role: str, name: str) -> Any:
         return getattr(self._roles[role], name) or getattr(self._task, name)
@@ -186,6 +190,13 @@ class Assembly:
             with explained(control):
                 onboard = Onboard(checked, inputs[role], self._task.dt, self._builder.tracing.calls, genes)
                 policies[role] = self._task.role_policy(role, Equations(onboard, role))
+            if self._task.imported:
+                network = self._task.imported[role]
+                network.check_fits(inputs[role], policies[role].outputs)
+                onboard = Onboard(
+                    network.control, inputs[role], self._task.dt, self._builder.tracing.calls, genes
+                )
+                policies[role] = Equations(onboard, role)
             genes += getattr(policies[role].space(), "size", 0)
         return inputs, policies
 
@@ -241,7 +252,7 @@ class Assembly:
         setattr(
             me,
             ENDED.field,
-            ca.logic_or(ended, me.tick >= self._task.ticks - 1) if self._outside_actions else ended,
+            ca.logic_or(ended, me.tick >= self._task.ticks - 1) if self._ends_on_time else ended,
         )
         setattr(me, ENDS_EPISODE.field, decided)
         setattr(me, TICKS_FLOWN, me.tick + 1)

@@ -1,7 +1,7 @@
 """Tasks in continuous time, written as one drone's equations and flown by the engine."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
@@ -14,6 +14,8 @@ from volery.compiler.stepper import LiveEpisode, Stepper
 from volery.engine.compute import Compute
 from volery.policies.base import Policy
 from volery.policies.equations import Equations
+from volery.policies.imported import ImportedNetwork
+from volery.policies.networks import Network
 from volery.search.base import Genomes, Space, blocks
 from volery.simulation import checks
 from volery.simulation.agent import Agent
@@ -25,7 +27,7 @@ from volery.simulation.scenarios import Purpose, Scenarios
 from volery.simulation.tallies import Measure, Tally
 from volery.simulation.task import Scores, Task, Trace, check_trace_size
 from volery.support.errors import InputError
-from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS
+from volery.support.limits import MAX_DRONES, MAX_EPISODE_SECONDS, MAX_STEPPED_DRONES
 from volery.support.mistakes import explained, is_users
 
 _DRONES_AT_ONCE = {"cpu": 2**17, "cuda": 2**22}
@@ -57,6 +59,8 @@ class SwarmTask(Task):
     """The length of a trial, s."""
     dt: float = Field(default=0.05, ge=0.001, le=10)
     """The length of a tick, s."""
+    imported: dict[str, ImportedNetwork] | None = None
+    """For each controlled role, a network that flies in place of `control`. `volery import` writes it."""
 
     runs_on_gpu = True
     leaders: ClassVar[int] = 0
@@ -152,9 +156,18 @@ class SwarmTask(Task):
             raise ValueError(f"the counts in swarm_roles should add up to swarm_size, {self.swarm_size():,}")
         if not (controlled := [role.count for role in roles if not role.script]) or not all(controlled):
             raise ValueError("needs a role without a script, and a drone at least in each such role")
+        names = [name for name, role in self.swarm_roles().items() if not role.script]
+        if self.imported is not None and set(self.imported) != set(names):
+            raise ValueError(f"imported should have a network for each controlled role: {', '.join(names)}")
         if not 1 <= self.ticks <= 2**24:
             raise ValueError(f"duration / dt should give 1 to {2**24:,} ticks, not {self.ticks:,}")
         return self
+
+    def check_given(self, given: Collection[str]) -> None:
+        super().check_given(given)
+        for key in given if self.imported and isinstance(self.controller, Network) else ():
+            if key.startswith("controller."):
+                raise InputError(f"task.{key}: has no effect, since an imported network flies in its place")
 
     def with_motion(self, motion: OutsideMotion) -> Self:
         """A copy whose `score` and `trace` are flown by `motion`."""
@@ -295,11 +308,8 @@ class SwarmTask(Task):
 
         A step gives the named `scores` of `judge`, or else each role's first.
         """
-        if not (
-            isinstance(episodes, int | np.integer)
-            and 1 <= episodes * self.swarm_size() <= _DRONES_AT_ONCE["cuda"]
-        ):
-            most = _DRONES_AT_ONCE["cuda"] // self.swarm_size()
+        most = MAX_STEPPED_DRONES // self.swarm_size()
+        if not (isinstance(episodes, int | np.integer) and 1 <= episodes <= most):
             raise InputError(f"episodes: should be a whole number from 1 to {most:,}, not {episodes!r}")
         traced = Assembly(self, ends_early=True, outside_actions=True).traced()
         return Batch(

@@ -88,7 +88,7 @@ def _converted(value: Any, hint: Any) -> Any:
                 return float(value) if kind is float else int(cast(int, value))
         elif issubclass(kind, Mapping):
             if isinstance(value, Mapping):
-                return {_converted(key, inner[0]): item for key, item in value.items()}
+                return {_converted(key, inner[0]): _converted(item, inner[1]) for key, item in value.items()}
         elif kind is not str and issubclass(kind, Iterable):
             if isinstance(value, Iterable):
                 return [_converted(item, inner[0]) for item in ([value] if isinstance(value, str) else value)]

@@ -8,3 +8,5 @@ MAX_PROGRAM_NODES = 2_000
 MAX_PROGRAM_DEPTH = 30
 MAX_TRACE_ROWS = 50_000_000
 MAX_FILE_BYTES = 512 * 2**20
+MAX_STEPPED_DRONES = 2**22
+"""In all the episodes that are stepped from outside together."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, get_args
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 
@@ -44,13 +44,18 @@ def _walk(
 ) -> tuple[list[str], list[str]]:
     """The keys as a user writes them, without pydantic's names of union members, and those valid at the last."""
     keys: list[str] = []
-    models = [schema]
+    models, is_keyed = [schema], False
     for part in location[:-1] if unknown_last else location:
         if isinstance(part, int):
             keys.append(str(part + 1))
+        elif is_keyed:
+            keys.append(part)
+            is_keyed = False
         elif owners := [model for model in models if part in model.model_fields and len(models) == 1]:
             keys.append(part)
-            models = _models_in(owners[0].model_fields[part].annotation)
+            annotation = owners[0].model_fields[part].annotation
+            models = _models_in(annotation)
+            is_keyed = bool(models) and dict in map(get_origin, (annotation, *get_args(annotation)))
         else:
             models = [
                 m
