@@ -2,7 +2,6 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 from volery.runs.controller import Candidate, Controller, entered, program_heading
 from volery.runs.layers import Overrides
@@ -13,9 +12,7 @@ def show(controller: str | PathLike[str], *, on: str | Path | None = None, setti
     stored = Controller.load(controller)
 
     def text(candidate: Candidate) -> str:
-        task: Any = candidate.task
-        # A task's own words are about its own `control`.
-        explanation = (task.traced.team if candidate.is_imported else task).explain(candidate.genome).rstrip()
+        explanation = candidate.explanation().rstrip()
         if isinstance(stored.genome, str):
             return program_heading(stored, candidate.task) + explanation
         return f"{stored.about}\n{explanation}".lstrip()

@@ -123,7 +123,7 @@ def _champion(
             for trial, which in chosen.items()
             if films
         ],
-        explanation=task.explain(genome),
+        explanation=record.champion.explanation(),
     )
 
 

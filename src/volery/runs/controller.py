@@ -70,6 +70,12 @@ class Candidate:
         """Whether a network from elsewhere flies in place of the task's own `control`."""
         return isinstance(self.task, SwarmTask) and self.task.imported is not None
 
+    def explanation(self) -> str:
+        # A task's own words are about its own `control`.
+        if isinstance(self.task, SwarmTask) and self.is_imported:
+            return self.task.traced.team.explain(self.genome)
+        return self.task.explain(self.genome)
+
     def unlike(self, other: "Candidate") -> list[str]:
         """The settings in which their tasks differ, the controllers' own aside."""
         ours, theirs = (
