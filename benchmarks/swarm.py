@@ -1,4 +1,4 @@
-"""The tables of docs/swarm.md.
+"""The tables of docs/swarm-results.md.
 
     python -m benchmarks.swarm [tests] [baseline] [elsewhere] [seeds] [mujoco] [cost] [--errors CSV ...]
 
