@@ -127,6 +127,15 @@ def test_a_body_sees_python_and_the_fields_as_they_are_when_it_is_written():
     assert flown(built(step), world([0]))[0, 0, 0].tolist() == [6, 12, 18, 1, 8, 4, 2]
 
 
+def test_a_slice_is_held_within_its_table():
+    def step(me, _calls):
+        table = me.table([1, 10, 100, 1000])
+        ends = [(me.index, me.index + 2), (-5, 2), (3, 1), (2, 99), (None, 1), (2.5, None)]
+        return [*(table[first:stop].sum() for first, stop in ends), table[1:][1:][me.index]]
+
+    assert flown(built(step), world([0]))[0, 0, 1].tolist() == [110, 11, 0, 1100, 1, 1100, 1000]
+
+
 def test_a_numpy_table_is_no_part_of_the_graph():
     def looking_up(rows):
         return built(

@@ -94,13 +94,30 @@ class RowTable:
         return self._calls.map(len(self._rows), TracedBody(number, ca.SX(0, 1), values))
 
     def __getitem__(self, number: Any) -> Any:
-        """The row of this number, rounded down. Past either end it is the row at that end."""
+        """The row of this number, rounded down. Past either end it is the row at that end.
+
+        `table[first:stop]` is the table of those rows, held within this one. No number counts from the end.
+        """
         if self._wanted or self._present:
             raise InputError(
                 "rows are numbered only where none is left out, so not after `where`, nor among `others`"
             )
+        if isinstance(number, slice):
+            return self._sliced(number)
         first = self._rows.start
         return self._row(_within(_one_number("row", number) + first, first, ca.fmax(self._end - 1, first)))
+
+    def _sliced(self, rows: slice) -> "RowTable":
+        if rows.step is not None:
+            raise InputError("a slice of a table takes no step")
+        first, stop = (
+            default if end is None else _within(_one_number("row", end), 0, self.count())
+            for end, default in ((rows.start, 0), (rows.stop, self.count()))
+        )
+        # Rows are read through `self`, which holds a lane that has finished its own slice within the table.
+        return RowTable(
+            self._calls, lambda row: self[first + row], range(len(self._rows)), ca.fmax(stop - first, 0)
+        )
 
     def __iter__(self) -> None:
         raise InputError(
