@@ -102,6 +102,27 @@ def test_a_turning_drone_turns_left_and_reports_its_rate():
     assert yaw_rate[-1] == pytest.approx(0.2, abs=0.002)
 
 
+class Climb(Cruise):
+    """It is told to fly forward and up, and to turn."""
+
+    def start(self, me):
+        self.hover(me, [0, 0, 5])
+
+    def control(self, board, inputs):
+        return {"command": [self.speed, 0, 9], "yaw_rate": 0.2}
+
+
+@pytest.mark.parametrize("dynamics", ["first-order", "second-order", "rigid-body"])
+def test_in_three_dimensions_a_steady_command_flies_a_helix_at_the_limit_of_climb(dynamics):
+    lag = {"damping": 1} if dynamics == "second-order" else {"lag": 0.2}
+    task = Climb(name="climb", dynamics=dynamics, duration=25, wind=CALM, **lag)
+    (positions,) = task.fields_in_time(
+        np.zeros(0), Scenarios.draw(Purpose.EVALUATION, 0, 1), ["position"]
+    ).values()
+    east, north, up = positions[0, -1, 0] - positions[0, -1 - round(math.pi / 0.2 / task.dt), 0]
+    assert (math.hypot(east, north), up) == pytest.approx((2 * 0.5 / 0.2, 0.6 * math.pi / 0.2), abs=0.03)
+
+
 def test_it_leans_into_a_steady_wind_and_holds_its_place():
     position, body = flown("position", "body", speed=0, wind={"east": 4, **CALM})
     up = Body.unpacked(ca.DM(body[-1])).axes().full()[:, 2]

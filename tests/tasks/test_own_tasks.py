@@ -50,7 +50,7 @@ def edited(tmp_path, monkeypatch):
         (FLY, "self.fly(me, self.dtt)", None, "Did you mean 'dt'"),
         (FLY, "self.fly(me)", None, "TypeError.*'dt'"),
         (FLY, "self.fly(me, self.dt", None, "never closed"),
-        (FLY, "self.hover(me, [0, 0, 1])", None, "flies level"),
+        (FLY, "self.hover(me, [0, 0, 1, 0])", None, "two or three numbers"),
         ("return errors", 'return {"my error": 1}', "def sense", "the name 'my error'"),
         (FLY, "me.heading = me.delayed('a', me.tick, -1)", None, "whole number of steps.* not -1"),
         (FLY, "me.heading = me.delayed('a', me.tick, 2.5)", None, "whole number of steps.* not 2.5"),

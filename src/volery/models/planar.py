@@ -23,6 +23,12 @@ def rotation(angle: Any) -> ca.SX:
     return axes(unit(angle))
 
 
+def turned(vector: ca.SX, angle: Any) -> ca.SX:
+    """About the vertical. A third number, which points up, stays as it is."""
+    level = rotation(angle) @ vector[:2]
+    return level if vector.numel() == 2 else ca.vertcat(level, vector[2])
+
+
 def length(vector: ca.SX, floor: float = 1e-4) -> ca.SX:
     """A length that is never under `floor`, so that it can be divided by and differentiated at zero."""
     return ca.sqrt(ca.sumsqr(vector) + floor**2)

@@ -1,4 +1,4 @@
-"""Drones in level flight under an inner loop that tracks a velocity command."""
+"""Drones under an inner loop that tracks a velocity command, in level flight or in three dimensions."""
 
 from collections.abc import Collection
 from typing import Any, ClassVar, Literal, Self
@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from volery.compiler.symbols import column
 from volery.models.autopilot import LEAST_LAG, piloted, steps_in
-from volery.models.planar import clip, rotation, wrapped
+from volery.models.planar import clip, turned, wrapped
 from volery.models.quadrotor import Airframe, Body
 from volery.models.wind import Wind
 from volery.simulation.agent import Agent
@@ -26,7 +26,7 @@ _LONGEST_TICK = 0.25
 class Vehicle(Settings):
     """Gives an agent `position`, `velocity` and `acceleration` in the world's frame, and `heading`.
 
-    It flies by the agent's `command`, a velocity in the drone's own frame.
+    It flies by the agent's `command`, a velocity in the drone's level frame, with as many numbers as its position.
     """
 
     in_outside_simulators: ClassVar = {"dynamics": "rigid-body"}
@@ -69,20 +69,23 @@ class Vehicle(Settings):
         self, me: Agent, position: ca.SX, heading: ca.SX | float = 0.0, yaw_rate: ca.SX | float = 0.0
     ) -> None:
         """Start at rest. A drone keeps up its `yaw_rate` if `fly` is told that it is `turning`."""
-        if column(position).numel() != 2:
-            raise InputError("a Vehicle flies level, so its position should be two numbers, east and north")
+        if (size := column(position).numel()) not in (2, 3):
+            raise InputError(
+                "a Vehicle's position should be two or three numbers: east, north, and perhaps up"
+            )
         me.position, me.heading, me.yaw_rate = position, heading, yaw_rate
-        me.velocity = me.acceleration = me.command = ca.SX.zeros(2)
+        me.velocity = me.acceleration = me.command = ca.SX.zeros(size)
         if self.dynamics != "second-order":
             me.lag = self.lag * me.uniform("lag", 1 - self.lag_spread, 1 + self.lag_spread)
         if self.dynamics == "rigid-body":
-            me.body = Body.level(ca.vertcat(me.position, FLIGHT_HEIGHT), me.heading, me.yaw_rate).packed()
+            me.body = Body.level(ca.vertcat(me.position, FLIGHT_HEIGHT)[:3], me.heading, me.yaw_rate).packed()
             me.rotor_speeds, me.wanted_yaw_rate = [self.airframe.hover_speed] * 4, yaw_rate
-            me.expected_velocity, me.flown_yaw_rate = ca.SX.zeros(2), yaw_rate
-            me.trim = -self.airframe.drag[0] * me.lag * self.wind.steady[:2]
+            me.expected_velocity, me.flown_yaw_rate = ca.SX.zeros(size), yaw_rate
+            me.trim = -self.airframe.drag[0] * me.lag * self.wind.steady[:size]
             self.wind.rise(me)
 
     def fly(self, me: Agent, dt: float, turning: bool = False) -> None:
+        """Advance by `dt`. The heading follows `yaw_rate` if the drone is `turning`, or is a rigid body."""
         if self.dynamics == "rigid-body":
             self._fly_body(me, dt)
             return
@@ -99,13 +102,30 @@ class Vehicle(Settings):
         if turning:
             me.heading = wrapped(me.heading + me.yaw_rate * dt)
 
+    def closest_pass(self, me: Agent, dt: float) -> ca.SX:
+        """The least distance to another drone during the last `dt`. Fast drones can cross between two ticks."""
+
+        def squared(other: Any) -> ca.SX:
+            offset, step = other.position - me.position, (other.velocity - me.velocity) * dt
+            back = ca.fmin(ca.fmax(ca.dot(offset, step) / (ca.sumsqr(step) + 1e-12), 0), 1)
+            return ca.sumsqr(offset - back * step)
+
+        return ca.sqrt(me.others().map(squared).min())
+
     def setpoint(self, me: Agent) -> ca.SX:
         """What a rigid body's autopilot is given for the coming tick: a velocity in the world, and a yaw rate."""
-        climb = _HEIGHT_GAIN * (self.flight_height(me) - Body.unpacked(me.body).position[2])
-        return ca.vertcat(self._wanted(me) + me.trim, climb, self._wanted_yaw_rate(me))
+        velocity = self._wanted(me) + me.trim
+        if velocity.numel() == 2:
+            climb = _HEIGHT_GAIN * (self.flight_height(me) - Body.unpacked(me.body).position[2])
+            velocity = ca.vertcat(velocity, climb)
+        return ca.vertcat(velocity, self._wanted_yaw_rate(me))
+
+    def limited(self, command: ca.SX) -> ca.SX:
+        """The command that is flown: within `max_speed` along each axis."""
+        return clip(command, self.max_speed)
 
     def flight_height(self, me: Agent) -> Any:
-        """The height that a rigid body holds, m."""
+        """The height that a rigid body holds in level flight, m."""
         return FLIGHT_HEIGHT
 
     def _wanted_yaw_rate(self, me: Agent) -> ca.SX:
@@ -113,7 +133,7 @@ class Vehicle(Settings):
         return ca.if_else(me.yaw_rate == me.flown_yaw_rate, me.wanted_yaw_rate, me.yaw_rate)
 
     def _wanted(self, me: Agent) -> ca.SX:
-        return rotation(me.heading) @ clip(me.command, self.max_speed)
+        return turned(self.limited(me.command), me.heading)
 
     def _fly_body(self, me: Agent, dt: float) -> None:
         if dt > _LONGEST_TICK:
@@ -125,12 +145,12 @@ class Vehicle(Settings):
             body = self.airframe.moved(body, speeds, me.wind, dt / steps)
         me.body, me.rotor_speeds = body.packed(), speeds
         # Read back, since an outside simulator supplies the field `body`, and all else follows from it.
-        body = Body.unpacked(me.body)
+        body, size = Body.unpacked(me.body), me.position.numel()
         me.expected_velocity += (self._wanted(me) - me.expected_velocity) * (dt / (me.lag + dt))
-        me.trim += _TRIM_GAIN * dt * (me.expected_velocity - body.velocity[:2])
-        me.acceleration = (body.velocity[:2] - me.velocity) * (1 / dt)
+        me.trim += _TRIM_GAIN * dt * (me.expected_velocity - body.velocity[:size])
+        me.acceleration = (body.velocity[:size] - me.velocity) * (1 / dt)
         me.yaw_rate = me.flown_yaw_rate = wrapped(body.heading() - me.heading) * (1 / dt)
-        me.position, me.velocity, me.heading = body.position[:2], body.velocity[:2], body.heading()
+        me.position, me.velocity, me.heading = body.position[:size], body.velocity[:size], body.heading()
         self.wind.blow(me, dt)
 
     def _second_order_step(self, dt: float) -> ca.DM:

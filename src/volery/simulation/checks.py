@@ -93,6 +93,10 @@ def check_outputs_are_used(tracing: Tracing, outputs: Collection[str]) -> None:
         raise InputError(
             f"nothing reads the fields that control returns ({', '.join(outputs)}). A Vehicle flies by `command`"
         )
+    if "yaw_rate" in outputs and "yaw_rate" not in tracing.read and "heading" in tracing.program.sizes:
+        raise InputError(
+            "nothing reads the output 'yaw_rate'. A Vehicle turns with fly(me, dt, turning=True)"
+        )
 
 
 def check_columns(program: Program, columns: Mapping[str, Sequence[str]]) -> None:
