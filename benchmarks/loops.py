@@ -107,7 +107,8 @@ def rays():
 
     def in_parts(size, cell):
         calls = [
-            loops_peers.rays_jax(task, part, SCENARIOS, cell) for part in genomes.reshape(-1, size, task.rays)
+            loops_peers.rays_jax(task, part, SCENARIOS, cell)
+            for part in genomes.reshape(-1, size, task.ray_count)
         ]
         return lambda: np.concatenate([call() for call in calls])
 
@@ -116,9 +117,11 @@ def rays():
         "JAX, with a grid laid out beforehand": [in_parts(size, 0.25) for size in (8, 32)],
     }
     side_by_side(task, genomes, peers)
-    larger = Rays(pillars=2000)
-    cost = seconds(scoring(larger, genomes)) / (GENOMES * TRIALS * DRONES * task.ticks) * 1e9
-    print(f"  Volery, on 2,000 pillars at the same density: {cost:.0f} ns")
+    for pillars in (20, 2000, 20_000):
+        cost = (
+            seconds(scoring(Rays(pillars=pillars), genomes)) / (GENOMES * TRIALS * DRONES * task.ticks) * 1e9
+        )
+        print(f"  Volery, on {pillars:,} pillars at the same density: {cost:.0f} ns")
 
 
 def first_score(kind, **settings):
@@ -138,7 +141,7 @@ def compiling():
             )
         for count, pillars in ((8, 200), (32, 200), (33, 20_000), (128, 200)):
             print(
-                f"  {count} rays on {pillars:,} pillars: {first_score(Rays, rays=count, pillars=pillars):.2f} s"
+                f"  {count} rays on {pillars:,} pillars: {first_score(Rays, ray_count=count, pillars=pillars):.2f} s"
             )
 
 

@@ -102,15 +102,19 @@ def _grid(pillars, side, cell):
 def rays_jax(task, genomes, scenarios, cell=None):
     """Every ray against every pillar or, given a `cell` size, against those of a grid that is laid out beforehand."""
     jax, jnp = _jax()
-    scenery, angles = (
-        task.scenery(scenarios),
-        np.arange(task.rays, dtype=np.float32)[:, None] * (2 * np.pi / task.rays),
-    )
-    pillars = np.array(scenery["pillars"], np.float32)
+    worlds = [task.world_of(key) for key in scenarios.keys]
+    angles = np.arange(task.ray_count, dtype=np.float32)[:, None] * (2 * np.pi / task.ray_count)
+    pillars = np.array([world.outlines().discs for world in worlds], np.float32)
     # Flights lie along the last axis, (genomes, scenarios, drones) flattened, which XLA vectorises best.
     shape = (len(genomes), len(scenarios), DRONES)
-    pose = np.broadcast_to(scenery["pose"], (*shape, 3)).reshape(-1, 3).T.astype(np.float32)
-    weights = np.broadcast_to(genomes.T[:, :, None, None], (task.rays, *shape)).reshape(task.rays, -1)
+    pose = (
+        np.broadcast_to([world.given["pose"] for world in worlds], (*shape, 3))
+        .reshape(-1, 3)
+        .T.astype(np.float32)
+    )
+    weights = np.broadcast_to(genomes.T[:, :, None, None], (task.ray_count, *shape)).reshape(
+        task.ray_count, -1
+    )
     world = np.broadcast_to(np.arange(len(scenarios))[:, None], shape).ravel()
     cells, table = _grid(pillars, task.side, cell) if cell else (1, pillars)
 
@@ -131,18 +135,19 @@ def rays_jax(task, genomes, scenarios, cell=None):
 
             def shortened(ranges, pillar):
                 along = np.cos(angles) * pillar[0] + np.sin(angles) * pillar[1]
-                entry = along - jnp.sqrt(along * along + pillar[2])
-                return jnp.where((entry > 0) & (entry < ranges), entry, ranges), None
+                half_chord = jnp.sqrt(along * along + pillar[2])
+                entry = along - half_chord
+                return jnp.where((half_chord >= -along) & (entry < ranges), entry, ranges), None
 
             start = jnp.full(weights.shape, REACH)
             ranges, _ = jax.lax.scan(
                 shortened, start, jax.lax.optimization_barrier(local), unroll=min(len(near), 20)
             )
-            ranges = jax.lax.optimization_barrier(ranges)
+            ranges = jax.lax.optimization_barrier(jnp.maximum(ranges, 0))
             return x, y, heading, sum(weights * ranges), room + sum(ranges)
 
         zeros = jnp.zeros(pose.shape[1])
         return jax.lax.fori_loop(0, task.ticks, tick, (*pose, zeros, zeros))[4]
 
     inputs = jax.device_put((pose, weights, table))
-    return lambda: np.asarray(fly(*inputs)).reshape(shape).mean(axis=2) / (task.ticks * task.rays)
+    return lambda: np.asarray(fly(*inputs)).reshape(shape).mean(axis=2) / (task.ticks * task.ray_count)

@@ -3,7 +3,7 @@
 import casadi as ca
 import numpy as np
 
-from volery import Network, Settings, SwarmTask, Tally, cost, reward
+from volery import Cylinders, Network, Settings, SwarmTask, Tally, World, WorldTask, cost, reward
 from volery.tasks.flock.task import Flock
 
 DRONES, LAG = 8, 0.3
@@ -47,13 +47,13 @@ class Deep(SwarmTask):
         return {"miss": cost(ca.sumsqr(me.goal - me.position))}
 
 
-class Rays(SwarmTask):
+class Rays(WorldTask):
     """Drones cruise among pillars. Each steers by a weighted sum of its rays, which turn with it."""
 
     name: str = "rays"
     controller: Settings = Settings()
     duration: float = 15.0
-    rays: int = 16
+    ray_count: int = 16
     pillars: int = 200
 
     @property
@@ -63,17 +63,12 @@ class Rays(SwarmTask):
     def swarm_size(self):
         return DRONES
 
-    def scenery(self, scenarios):
-        rngs, side = [np.random.default_rng(key) for key in scenarios.keys], self.side
-        return {
-            "pose": np.array(
-                [
-                    rng.uniform([side / 4, side / 4, -3], [3 * side / 4, 3 * side / 4, 3], (DRONES, 3))
-                    for rng in rngs
-                ]
-            ),
-            "pillars": [rng.uniform([0, 0, 0.2], [side, side, 0.4], (self.pillars, 3)) for rng in rngs],
-        }
+    def world(self, rng):
+        side = self.side
+        pillars = Cylinders(rng.uniform(0, side, (self.pillars, 2)), rng.uniform(0.2, 0.4, self.pillars))
+        world = World(pillars)
+        places = world.free_places(rng, DRONES, [side / 4] * 2, [3 * side / 4] * 2)
+        return world.with_given(pose=np.column_stack([places, rng.uniform(-3, 3, DRONES)]))
 
     def start(self, me):
         me.position, me.heading = ca.vertsplit(me.given("pose", 3), 2)
@@ -84,33 +79,14 @@ class Rays(SwarmTask):
         me.position += 0.5 * self.dt * ca.vertcat(ca.cos(me.heading), ca.sin(me.heading))
 
     def sense(self, me):
-        angles, cos, sin = (
-            np.arange(self.rays) * (2 * np.pi / self.rays),
-            ca.cos(me.heading),
-            ca.sin(me.heading),
-        )
-
-        def hits(pillar):
-            east, north = (pillar.centre - me.position).elements()
-            along = ca.DM(np.cos(angles)) * (cos * east + sin * north) + ca.DM(np.sin(angles)) * (
-                cos * north - sin * east
-            )
-            # NaN for a ray that misses, which `min` passes over.
-            entry = along - ca.sqrt(along**2 + (pillar.radius**2 - east**2 - north**2))
-            return ca.if_else(entry > 0, entry, REACH)
-
-        pillars = me.table("pillars", centre=2, radius=1)
-        near = pillars.where(
-            lambda pillar: ca.sumsqr(pillar.centre - me.position) < (REACH + pillar.radius) ** 2
-        )
-        me.ranges = near.map(hits).min(REACH)
+        me.ranges = self.rays(me, self.ray_count, REACH)
         return {"ranges": me.ranges}
 
     def control(self, board, inputs):
-        return {"turn": ca.dot(board.genes("weights", self.rays), inputs.ranges)}
+        return {"turn": ca.dot(board.genes("weights", self.ray_count), inputs.ranges)}
 
     def judge(self, me):
-        return {"room": reward(ca.sum1(me.ranges) / self.rays)}
+        return {"room": reward(ca.sum1(me.ranges) / self.ray_count)}
 
 
 class Brief(Flock):

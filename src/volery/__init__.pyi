@@ -21,6 +21,7 @@ from .models.planar import clip as clip
 from .models.planar import length as length
 from .models.planar import rotation as rotation
 from .models.planar import wrapped as wrapped
+from .models.quadrotor import Airframe as Airframe
 from .models.radio import Radio as Radio
 from .models.relative import Belief as Belief
 from .models.relative import Readings as Readings
@@ -45,3 +46,10 @@ from .support.errors import InputError as InputError
 from .support.settings import Settings as Settings
 from .tasks.follow.follower import Follower as Follower
 from .tasks.follow.task import Follow as Follow
+from .worlds.geometry import Clearance as Clearance
+from .worlds.shapes import Boxes as Boxes
+from .worlds.shapes import Cylinders as Cylinders
+from .worlds.shapes import Spheres as Spheres
+from .worlds.shapes import Walls as Walls
+from .worlds.task import WorldTask as WorldTask
+from .worlds.world import World as World

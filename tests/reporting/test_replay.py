@@ -211,3 +211,20 @@ def test_a_drone_that_is_out_of_the_air_is_a_ring_with_no_estimate(visit, tmp_pa
         scrub(page, trace.times[moment])
         assert [arc[2] for arc in calls(page, "arc")].count(4.5) == rings
         assert len(calls(page, "ellipse")) == 2 - rings
+
+
+def test_obstacles_are_drawn_where_they_stand(visit, tmp_path):
+    from volery.reporting.replay import write_replay
+    from volery.tasks.charts import Footprints
+    from volery.tasks.film import Film
+
+    far = np.array([5000.0, 0])
+    square = far + np.array([[[3, 1], [1, 1], [1, -1], [3, -1]]])
+    trace = volery.Trace(np.arange(2.0), np.array([[[*far, 0]], [[*far + 3, 0]]]))
+    film = Film(trace=trace, names=["a"], obstacles=Footprints(np.array([[far[0] + 2, 1, 0.5]]), square))
+    write_replay(tmp_path / "obstacles.html", film, "obstacles", "")
+    scrub(page := visit(tmp_path / "obstacles.html"), 0)
+    image = Image.open(io.BytesIO(page.locator(".view").screenshot())).convert("RGB")
+    places = np.array([[2.1, 1.3], [2.1, 0.8], [2.8, -0.3], [2.8, 1.3]]) * [1, -1] * pixels_per_metre(page)
+    shades = [image.getpixel(tuple(at.astype(int))) for at in dots(page)[0] + places]
+    assert [shade == (190, 190, 190) for shade in shades] == [True, True, True, False]

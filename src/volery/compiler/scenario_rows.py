@@ -16,6 +16,10 @@ from volery.support.errors import InputError
 KEY_WORDS = 2
 
 
+def key_of(row: NDArray[np.float32]) -> int:
+    return int(row[:KEY_WORDS].view("<u8")[0])
+
+
 def table_header(program: Program, name: str) -> int:
     """Where the table's start is, as an integer's bits. Its length follows."""
     return KEY_WORDS + 2 * list(program.tables).index(name)

@@ -9,6 +9,7 @@ from volery.tasks.film import Material
 # From Okabe and Ito's palette, without the yellow, which is lost on white.
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
 INK, MUTED, RULE = "#222222", "#6b6b6b", "#e4e4e4"
+OBSTACLE = "#bebebe"
 
 MATERIALS = {
     Material.WALL: (250, 248, 242),

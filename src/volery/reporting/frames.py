@@ -15,6 +15,7 @@ from PIL import Image
 
 from volery.reporting.camera import Camera
 from volery.reporting.colours import DIRT, MATERIALS, SITE_LOOK, colour
+from volery.reporting.footprints import CIRCLE, TURN, filled, outlines_within
 from volery.tasks.charts import Values
 from volery.tasks.film import Face, Film, Material, Scenery
 
@@ -25,8 +26,6 @@ _ELLIPSE_95 = math.sqrt(5.991)
 _TRAIL_POINTS = 4000
 _LEAST_TILE = 4
 """Pixels."""
-_TURN = np.linspace(0, 2 * np.pi, 40)
-_CIRCLE = np.column_stack([np.sin(_TURN), np.cos(_TURN)])
 
 
 class _View:
@@ -45,7 +44,7 @@ class _View:
         shapes.draw(self._canvas.get_renderer())
 
     def discs(self, middles: Values, radius: float, shades: Any) -> None:
-        self.draw(PolyCollection(list(middles[:, None] + radius * _CIRCLE), facecolors=shades, linewidths=0))
+        self.draw(PolyCollection(list(middles[:, None] + radius * CIRCLE), facecolors=shades, linewidths=0))
 
     def image(self) -> Image.Image:
         return Image.fromarray(self.pixels).convert("RGB").reduce(_FINE)
@@ -89,6 +88,10 @@ class PlanView(_View):
         self.pixels[::-1][
             np.ix_(*(np.add.outer(at.astype(int) * _FINE, range(2 * _FINE)).ravel() for at in (y, x)))
         ] = 196
+        if film.obstacles:
+            half = SIZE / 2 / self.scale
+            outlines = outlines_within(film.obstacles, middle - half, middle + half)
+            self.draw(filled([(outline - middle) * self.scale for outline in outlines]))
         first = max(0, moment - len(self._places) // 6)
         trails = self._places[first : moment + 1][
             :: -1 - (moment - first) * len(self.shades) // _TRAIL_POINTS
@@ -110,7 +113,7 @@ class PlanView(_View):
             radii = _ELLIPSE_95 * self.scale * np.sqrt(np.maximum(variances, 0))
             spots = (estimates[:, None, :2] - middle) * self.scale
             for outline in (
-                _CIRCLE * radii[:, None] @ axes.swapaxes(1, 2),
+                CIRCLE * radii[:, None] @ axes.swapaxes(1, 2),
                 [[-3, -3], [3, 3]],
                 [[-3, 3], [3, -3]],
             ):
@@ -171,7 +174,7 @@ class SiteView(_View):
         radius = max(film.radius * self.scale, 5.5 if len(spots) <= 16 else 3.5)
         self.discs(spots[:, :2], radius + 1, np.maximum(shades, [1, 1, 1, 0]))
         self.discs(spots[:, :2], 0.55 * radius, shades)
-        turns = np.outer(np.ones(len(spots)) if film.batteries is None else film.batteries[moment], _TURN)
+        turns = np.outer(np.ones(len(spots)) if film.batteries is None else film.batteries[moment], TURN)
         rings = spots[:, None, :2] + 0.86 * radius * np.stack([np.sin(turns), np.cos(turns)], axis=2)
         self.draw(LineCollection(list(rings), colors=shades, linewidths=0.28 * radius))
         return self.image()

@@ -15,6 +15,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 from volery.reporting import trees
 from volery.reporting.colours import INK, MUTED, PALETTE, colour
 from volery.reporting.downsampling import downsampled, envelope
+from volery.reporting.footprints import filled, outlines_within
 from volery.reporting.wording import shortened
 from volery.tasks import charts
 from volery.tasks.charts import Chart, Series, Values
@@ -126,6 +127,14 @@ def _tracks(chart: charts.Tracks, axes: Axes) -> None:
     for end, fill in ((0, "white"), (-1, shades)):
         x, y = np.array([(series.x[end], series.y[end]) for series in chart.series]).T
         axes.scatter(x, y, 18, facecolors=fill, edgecolors=shades, linewidths=1, zorder=3)
+    if chart.obstacles:
+        # The tracks set the view, with a metre round them. Equal scales then widen it along one axis.
+        low, high = axes.dataLim.padded(1).get_points()
+        spare = 2 * (high - low).max()
+        axes.update_datalim([low, high])
+        axes.add_collection(
+            filled(outlines_within(chart.obstacles, low - spare, high + spare)), autolim=False
+        )
     axes.set_aspect("equal", "datalim")
     axes.grid()
     _legend(axes, keys[::-1] if len(keys) <= len(PALETTE) else [])

@@ -13,7 +13,7 @@ from volery.reporting.camera import Camera
 from volery.reporting.downsampling import downsampled
 from volery.reporting.pages import write_page
 from volery.reporting.wording import event_line
-from volery.tasks.charts import Curves, Values
+from volery.tasks.charts import Curves, Footprints, Values
 from volery.tasks.film import MOST_SAMPLES, Film, Scenery
 
 _MOST_EVENTS = 200
@@ -57,6 +57,15 @@ def replay_data(film: Film, label: str, most_samples: int = MOST_SAMPLES) -> dic
         "moreEvents": len(film.events[_MOST_EVENTS:]),
         "curves": [_curves(curves) for curves in film.curves],
         "scenery": film.scenery and _scenery(film.scenery),
+        "obstacles": film.obstacles and _obstacles(film.obstacles, origin[:2]),
+    }
+
+
+def _obstacles(obstacles: Footprints, origin: Values) -> dict[str, Any]:
+    return {
+        "discs": _packed(obstacles.discs - [*origin, 0]),
+        "corners": _packed(obstacles.corners - origin),
+        "colour": colours.OBSTACLE,
     }
 
 

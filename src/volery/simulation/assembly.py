@@ -114,13 +114,22 @@ class Assembly:
             with explained(type(self._task), mentioning=rf"\b({error.operation})\b"):
                 raise
 
+    def start_only(self, then: Callable[[Agent], None]) -> Simulation:
+        """Runs each drone's `start`, and then one more step, and flies nothing."""
+        self._start()
+        self._builder.setup(then)
+        return Simulation(self._builder.program, lanes=1)
+
+    def _start(self) -> None:
+        for start, drones in self._steps("start"):
+            self._builder.setup(start, drones)
+            with explained(self._task.start):
+                if self._builder.program.sizes.get("position") not in (2, 3):
+                    raise InputError("start should set me.position to two or three numbers")
+
     def _traced(self) -> Traced:
         builder, program = self._builder, self._builder.program
-        for start, drones in self._steps("start"):
-            builder.setup(start, drones)
-            with explained(self._task.start):
-                if program.sizes.get("position") not in (2, 3):
-                    raise InputError("start should set me.position to two or three numbers")
+        self._start()
         builder.setup(self._note_start)
         if self._motion:
             builder.setup(self._motion.start)

@@ -235,7 +235,11 @@ class SwarmTask(Task):
         return scores
 
     def _laid_out(self, scenarios: Scenarios) -> NDArray[np.float32]:
-        return self.traced.simulation.scenarios(scenarios.keys, self.scenery(scenarios))
+        return self.traced.simulation.scenarios(scenarios.keys, self._given(scenarios))
+
+    def _given(self, scenarios: Scenarios) -> Mapping[str, Any]:
+        """All that the equations read of the scenarios: `scenery`, and what a kind of task adds to it."""
+        return self.scenery(scenarios)
 
     def _tally_fields(self, names: Sequence[str]) -> list[str]:
         return [*map(tally_field, names), *([TICKS_FLOWN] if self.traced.simulation.program.awaited else [])]
@@ -304,7 +308,7 @@ class SwarmTask(Task):
         traced = Assembly(self, ends_early=True, outside_actions=True).traced()
         return Batch(
             traced,
-            self.scenery,
+            self._given,
             int(episodes),
             [scores] if isinstance(scores, str) else scores,
             Compute(threads) if threads else Compute(),

@@ -44,11 +44,22 @@ class Curves(Chart):
     logarithmic: bool = False
 
 
+@dataclass(frozen=True)
+class Footprints:
+    """Obstacles seen from above, m."""
+
+    discs: Values
+    """(discs, 3): east, north and radius."""
+    corners: Values
+    """(rectangles, 4, 2), counter-clockwise."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Tracks(Chart):
     """Paths seen from above, to scale."""
 
     series: Sequence[Series]
+    obstacles: Footprints | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

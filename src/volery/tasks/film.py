@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.simulation.task import Event, Trace
-from volery.tasks.charts import Curves, Values
+from volery.tasks.charts import Curves, Footprints, Values
 
 MOST_SAMPLES = 250_000
 """Moments times drones. A replay keeps no more, so a task need not sample more."""
@@ -88,6 +88,8 @@ class Film:
     """Against time, to show beside it."""
     scenery: Scenery | None = None
     """With scenery it is shown in three dimensions, and otherwise from above."""
+    obstacles: Footprints | None = None
+    """For the view from above. Filled in for a `WorldTask`."""
     caption: str = ""
     events: Sequence[Event] = ()
     """Filled in from `Illustrator.events`."""

@@ -104,6 +104,7 @@ def flight_charts(film: Film, name: str, flight: str) -> Iterator[Chart]:
         x_label="east (m)",
         y_label="north (m)",
         colours=drones,
+        obstacles=film.obstacles,
         series=[
             Series(film.names[n], film.trace.positions[:, n, 0], film.trace.positions[:, n, 1], n)
             for n in spread_over(range(drones), _MOST_TRACKS)

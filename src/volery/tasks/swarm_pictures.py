@@ -12,9 +12,10 @@ from volery.simulation.scenarios import Scenarios
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tallies
 from volery.simulation.task import BROKEN, Event, Trace
-from volery.tasks.charts import Curves, Series, Values
+from volery.tasks.charts import Curves, Footprints, Series, Values
 from volery.tasks.film import Film
 from volery.tasks.pictures import Illustrator
+from volery.worlds.task import WorldTask
 
 SwarmT = TypeVar("SwarmT", bound=SwarmTask)
 
@@ -75,6 +76,14 @@ class SwarmIllustrator(Illustrator[SwarmT]):
     def film(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
         film = super().film(genome, scenario, trace)
         return replace(film, curves=[spacing(film.trace)]) if len(film.names) > 1 else film
+
+    def film_with_events(self, genome: NDArray[Any], scenario: Scenarios, trace: Trace | None = None) -> Film:
+        """The obstacles are added here, so that a task with a `film` of its own shows them too."""
+        film = super().film_with_events(genome, scenario, trace)
+        if not isinstance(self.task, WorldTask):
+            return film
+        outlines = self.task.world_of(scenario.keys[0]).outlines()
+        return replace(film, obstacles=Footprints(outlines.discs, outlines.corners))
 
 
 def _is_bad(measure: Measure, tallies: Tallies) -> NDArray[np.bool_]:

@@ -45,6 +45,11 @@ def world(scene: Scene) -> str:
             "worldbody",
             tag("geom", type="plane", size=[0, 0, 1], pos=[0, 0, scene.ground]),
             *(tag("geom", type="mesh", mesh=f"prism{n}", pos=middles[n]) for n in prisms),
+            *(tag("geom", type="sphere", pos=sphere[:3], size=sphere[3:]) for sphere in scene.spheres),
+            *(
+                tag("geom", type="cylinder", fromto=[x, y, bottom, x, y, top], size=[radius])
+                for x, y, radius, bottom, top in scene.cylinders
+            ),
             *(_drone(scene.airframe, n, Body.unpacked(scene.bodies[n])) for n in drones),
         ),
         tag(

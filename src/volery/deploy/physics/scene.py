@@ -28,6 +28,10 @@ class Scene:
     """Its height, m."""
     prisms: Floats = field(default_factory=lambda: np.empty((0, 8, 3)))
     """Fixed solids: four corners anticlockwise at the bottom, of which two may coincide, and the four above."""
+    spheres: Floats = field(default_factory=lambda: np.empty((0, 4)))
+    """Fixed too: east, north, up and radius."""
+    cylinders: Floats = field(default_factory=lambda: np.empty((0, 5)))
+    """Fixed and upright: east, north, radius, bottom and top."""
 
     @property
     def steps(self) -> int:

@@ -13,6 +13,7 @@ from volery.search.base import Genomes
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Metric, Scores, Task, Trace
 from volery.support.errors import InputError, missing_extra
+from volery.worlds.task import WorldTask
 
 
 class PhysicsSimulator(OutsideSimulator):
@@ -20,6 +21,8 @@ class PhysicsSimulator(OutsideSimulator):
 
     def __init__(self, name: str, tasks: Sequence[Task], compute: Compute) -> None:
         """Refuses at once if the simulator is missing, or cannot fly one of `tasks`."""
+        if name == "gazebo" and any(isinstance(task, WorldTask) for task in tasks):
+            raise InputError("--simulator gazebo: cannot fly a task with obstacles; use --simulator mujoco")
         self.name, self.compute, self._backend = name, compute, backend_named(name)
         self._adapters: dict[int, tuple[Task, Any]] = {}
         for task in tasks:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,26 +11,31 @@ from numpy.typing import NDArray
 from volery.compiler.builder import ProgramBuilder
 from volery.compiler.kernel import Simulation
 from volery.compiler.program import Cell, Program
+from volery.compiler.scenario_rows import key_of
 from volery.compiler.stepper import LiveEpisode, Stepper
-from volery.deploy.physics.scene import Backend, Scene, check_lag
+from volery.deploy.physics.scene import Backend, Scene, check_lag, prisms
 from volery.deploy.physics.sharing import share_out
 from volery.engine.compute import Compute
-from volery.models.quadrotor import Airframe
+from volery.models.quadrotor import POSITION
 from volery.models.vehicles import Vehicle
 from volery.simulation.agent import Agent
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.tallies import Measure, Tally, mishap
 from volery.support.errors import InputError
+from volery.worlds.task import WorldTask
+from volery.worlds.world import Outlines
 
 Floats = NDArray[np.float32]
 
 _CONTACT = Measure(
-    "a drone touched another, or the ground",
+    "a drone touched another, the ground or an obstacle",
     "lower",
     binary=True,
     of=lambda tallies: tallies["contact"].max(axis=-1),
 )
 _EXCHANGED = ("body", "setpoint", "wind", "lag", "hull_contact")
+_ENDLESS = 100.0
+"""How far an obstacle without a top reaches above the highest start, or one without a bottom below the ground, m."""
 
 
 def in_physics(task: SwarmTask, backend: Backend) -> SwarmTask:
@@ -67,13 +73,29 @@ class _Motion:
 
         builder.setup(hand_over)
         builder.each_tick(hand_over)
-        return _Flown(builder.program, task.airframe, task.dt, self._backend)
+        return _Flown(builder.program, task, self._backend)
+
+
+def _with_obstacles(scene: Scene, outlines: Outlines) -> Scene:
+    highest = scene.bodies[:, POSITION][:, 2].max()
+
+    def finite(heights: NDArray[np.float64]) -> NDArray[np.float64]:
+        bottom, top = heights.T
+        bottom = np.where(np.isinf(bottom), np.minimum(top, scene.ground) - _ENDLESS, bottom)
+        return np.column_stack([bottom, np.where(np.isinf(top), np.maximum(bottom, highest) + _ENDLESS, top)])
+
+    return replace(
+        scene,
+        prisms=prisms(outlines.corners, *finite(outlines.heights).T),
+        spheres=outlines.spheres,
+        cylinders=np.hstack([outlines.cylinders[:, :3], finite(outlines.cylinders[:, 3:])]),
+    )
 
 
 class _Flown(Simulation):
-    def __init__(self, program: Program, airframe: Airframe, tick: float, backend: Backend) -> None:
+    def __init__(self, program: Program, task: Any, backend: Backend) -> None:
         super().__init__(program)
-        self._airframe, self._tick, self._backend = airframe, tick, backend
+        self._task, self._backend = task, backend
         self._steppers: dict[tuple[str, ...], Stepper] = {}
 
     def final(
@@ -84,7 +106,7 @@ class _Flown(Simulation):
         def fly(job: int, check: Callable[[], None]) -> None:
             genome, scenario = divmod(job, len(scenarios))
             episode = stepper.start(genomes[genome], scenarios[scenario])
-            self._fly(episode, check)
+            self._fly(episode, scenarios[scenario], check)
             for name, values in results.items():
                 values[genome, scenario] = episode[name]
 
@@ -105,7 +127,7 @@ class _Flown(Simulation):
                     values[scenario, episode.ticks] = episode[name]
 
             keep()
-            self._fly(episode, keep)
+            self._fly(episode, scenarios[scenario], keep)
 
         share_out(fly, len(scenarios), compute)
         return results
@@ -119,10 +141,13 @@ class _Flown(Simulation):
         sizes: Mapping[str, int] = self.program.sizes
         return {name: np.empty((*shape, self.program.agents, sizes[name]), np.float32) for name in fields}
 
-    def _fly(self, episode: LiveEpisode, after_each_tick: Callable[[], None]) -> None:
+    def _fly(self, episode: LiveEpisode, scenario: Floats, after_each_tick: Callable[[], None]) -> None:
+        task = self._task
         scene = Scene(
-            self._airframe, episode["body"].astype(float), episode["lag"][:, 0].astype(float), self._tick
+            task.airframe, episode["body"].astype(float), episode["lag"][:, 0].astype(float), task.dt
         )
+        if isinstance(task, WorldTask):
+            scene = _with_obstacles(scene, task.world_of(key_of(scenario)).outlines())
         with self._backend(scene) as physics:
             while not episode.over:
                 setpoints = episode["setpoint"]

@@ -1,4 +1,4 @@
-// The flight from above: tracks, drones, and what each believes.
+// The flight from above: obstacles, tracks, drones, and what each believes.
 
 const ELLIPSE_95 = Math.sqrt(5.991); // Standard deviations that hold 95% of a Gaussian in the plane.
 
@@ -16,6 +16,20 @@ function boxAround(places) {
   return { middle: low.map((x, n) => (x + high[n]) / 2), half: low.map((x, n) => (high[n] - x) / 2) };
 }
 
+/** The obstacles as one path, in metres. All turn the same way, so that where two overlap there is no hole. */
+function footprints({ discs, corners }) {
+  const path = new Path2D();
+  for (let n = 0; n < discs.length; n += 3) {
+    path.moveTo(discs[n] + discs[n + 2], discs[n + 1]);
+    path.arc(discs[n], discs[n + 1], discs[n + 2], 0, TURN);
+  }
+  for (let n = 0; n < corners.length; n += 8) {
+    path.moveTo(corners[n + 6], corners[n + 7]);
+    for (let k = n; k < n + 8; k += 2) path.lineTo(corners[k], corners[k + 1]);
+  }
+  return path;
+}
+
 class PlanView {
   constructor(film) {
     this.film = film;
@@ -30,6 +44,7 @@ class PlanView {
       for (const places of frames) track.lineTo(places[drone][0], places[drone][1]);
       return track;
     });
+    this.footprints = film.obstacles && footprints(film.obstacles);
     this.usualHalf = sizes.sort((a, b) => a - b)[sizes.length >> 1];
     const travels = film.drones > 1 && Math.max(...this.whole.half) > 3 * this.usualHalf;
     this.focuses = travels ? ["swarm", "whole flight"] : ["whole flight", "swarm"];
@@ -78,10 +93,17 @@ class PlanView {
     for (let y = y0 % step; y < height; y += step) line(pen, 0, y, width, y);
   }
 
+  /** Over the obstacles, if there are any. */
   drawTracks(pen, scale, project, opacity) {
     pen.save();
     pen.transform(scale, 0, 0, -scale, ...project([0, 0]));
-    Object.assign(pen, { lineWidth: 1 / scale, globalAlpha: opacity });
+    pen.lineWidth = 1 / scale;
+    if (this.footprints) {
+      pen.fillStyle = pen.strokeStyle = this.film.obstacles.colour;
+      pen.fill(this.footprints);
+      pen.stroke(this.footprints); // So that a thin wall stays in sight.
+    }
+    pen.globalAlpha = opacity;
     this.tracks.forEach((track, drone) => {
       pen.strokeStyle = this.film.colours[drone];
       pen.stroke(track);

@@ -1,0 +1,196 @@
+"""A swarm task among obstacles, and what its drones can sense of them."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import casadi as ca
+import numpy as np
+
+from volery.compiler.kernel import Simulation
+from volery.compiler.symbols import column
+from volery.engine.compute import Compute
+from volery.models.planar import direction, length, turned
+from volery.simulation.agent import Agent
+from volery.simulation.assembly import Assembly
+from volery.simulation.scenarios import Purpose, Scenarios
+from volery.simulation.swarm import SwarmTask
+from volery.support.errors import InputError
+from volery.support.mistakes import explained
+from volery.worlds import geometry
+from volery.worlds.broad_phase import FEW, BroadPhase
+from volery.worlds.geometry import Ball, Clearance, Solid
+from volery.worlds.world import World
+
+_START_CLEARANCE = "(start clearance)"
+_WORLD_STREAM = 1
+"""Keeps a world's random numbers apart from those that a task's `scenery` draws from the same key."""
+_SHORTEST = 1e-9
+
+
+class WorldTask(SwarmTask):
+    """A `SwarmTask` whose `world` lays out obstacles. They stop no drone: `judge` says what a touch means."""
+
+    @abstractmethod
+    def world(self, rng: np.random.Generator) -> World:
+        """One scenario's obstacles. All that is random in it must come from `rng`."""
+
+    def world_of(self, key: int | np.integer) -> World:
+        """The world of the scenario that has this key."""
+        with explained(self.world):
+            world = self.world(np.random.default_rng([int(key), _WORLD_STREAM]))
+            if not isinstance(world, World):
+                raise InputError("world should return a World, such as World(Cylinders(centres, 0.3))")
+        return world
+
+    def rays(
+        self,
+        me: Agent,
+        directions: Any,
+        reach: Any,
+        *,
+        heading: Any = None,
+        drone_radius: float | None = None,
+    ) -> ca.SX:
+        """How far each ray runs before it meets an obstacle: at most `reach`, and 0 from inside one.
+
+        `directions` are vectors in the drone's level frame, or a number of level rays, evenly spread from its nose
+        leftward. They turn by `heading`, which is `me.heading` if there is one. With `drone_radius`, the other
+        drones are spheres that stop rays too.
+        """
+        heading = getattr(me, "heading", 0) if heading is None else heading
+        rays = [turned(ray, heading) for ray in _unit_vectors(directions, me.position.numel())]
+
+        def shortened(solid: Solid, ranges: ca.SX) -> ca.SX:
+            return column([geometry.entry(solid, ray, ranges[n]) for n, ray in enumerate(rays)])
+
+        ranges = self._fold(me, me.position, reach, shortened, reach + ca.SX.zeros(len(rays)))
+        if drone_radius is not None:
+            _check_positive("drone_radius", drone_radius)
+            near = me.others().where(
+                lambda x: ca.sumsqr(x.position - me.position) < (reach + drone_radius) ** 2
+            )
+            ranges = near.fold(
+                lambda x, so_far: shortened([Ball(x.position - me.position, drone_radius)], so_far), ranges
+            )
+        return ca.fmax(ranges, 0)
+
+    def clearance(self, me: Agent, reach: Any) -> Clearance:
+        """The distance to the nearest obstacle, and the way away from it. With none in `reach`: that, and zeros."""
+
+        def least(solid: Solid, distance: ca.SX) -> ca.SX:
+            return ca.fmin(distance, geometry.clearance(solid).distance)
+
+        def nearest(solid: Solid, so_far: ca.SX) -> ca.SX:
+            found = column(geometry.clearance(solid))
+            return ca.if_else(found[0] < so_far[0], found, so_far)
+
+        # Two searches, so that a task that needs no direction does not pay for it.
+        distance = self._fold(me, me.position, reach, least, column(reach))
+        away = self._fold(me, me.position, reach, nearest, column([reach, 0, 0, 0]))[1:]
+        return Clearance(distance, away[: me.position.numel()])
+
+    def line_of_sight(self, me: Agent, target: Any) -> ca.SX:
+        """Whether no obstacle lies on the straight line from the drone to a place."""
+        if (target := column(target)).numel() != me.position.numel():
+            raise InputError(
+                f"wrong shape: the target should be {me.position.numel()} numbers, like position"
+            )
+        distance = length(target - me.position, _SHORTEST)
+        ray = (target - me.position) / distance
+
+        def shortened(solid: Solid, free: ca.SX) -> ca.SX:
+            return geometry.entry(solid, ray, free)
+
+        return self._fold(me, (me.position + target) / 2, distance / 2, shortened, distance) >= distance
+
+    def _fold(
+        self, me: Agent, point: ca.SX, reach: Any, body: Callable[[Solid, ca.SX], ca.SX], start: ca.SX
+    ) -> ca.SX:
+        """Over the obstacles within reach of a point, each as the drone sees it."""
+        _check_positive("reach", reach)
+        for phase in self._broad_phases:
+
+            def visit(row: Any, so_far: ca.SX, phase: BroadPhase = phase) -> ca.SX:
+                return body(phase.kind.solid(row, me.position), so_far)
+
+            start = phase.fold(me, point, reach, visit, start)
+        return start
+
+    @cached_property
+    def _broad_phases(self) -> list[BroadPhase]:
+        """Equations are compiled only for the kinds of obstacle that a first world names."""
+        (key,) = Scenarios.draw(Purpose.EVOLUTION, 0, 1).keys
+        return [BroadPhase(kind, len(rows) > FEW) for kind, rows in self.world_of(key).tables.items()]
+
+    @cached_property
+    def _starts(self) -> Simulation:
+        def measure(me: Agent) -> None:
+            # Through the class, since a task may well have a setting called `clearance`.
+            setattr(me, _START_CLEARANCE, WorldTask.clearance(self, me, 1).distance)
+
+        return Assembly(self, ends_early=self._ends_early).start_only(measure)
+
+    def _given(self, scenarios: Scenarios) -> Mapping[str, Any]:
+        worlds = [self.world_of(key) for key in scenarios.keys]
+        with explained(self.world):
+            each = [self._arrays(world) for world in worlds]
+            if any(arrays.keys() != each[0].keys() for arrays in each):
+                raise InputError("every world should be given values under the same names")
+            given: dict[str, Any] = {name: [arrays[name] for arrays in each] for name in each[0]}
+            given |= {name: np.stack(given[name]) for name in worlds[0].given}
+            scenery = self.scenery(scenarios)
+            for name in given.keys() & scenery.keys():
+                raise InputError(f"both world and scenery give {name!r}; rename one")
+        self._check_starts(scenarios, worlds, {**scenery, **given})
+        return {**scenery, **given}
+
+    def _arrays(self, world: World) -> dict[str, Any]:
+        for kind in world.tables.keys() - {phase.kind for phase in self._broad_phases}:
+            raise InputError(
+                f"only some worlds have {kind}. Name them in every world, with empty arrays for none"
+            )
+        arrays: dict[str, Any] = {}
+        for phase in self._broad_phases:
+            none = np.empty((0, sum(phase.kind.columns.values())))
+            arrays |= phase.tables(world.tables.get(phase.kind, none))
+        for name, values in world.given.items():
+            if np.shape(values)[:1] != (self.swarm_size(),):
+                raise InputError(
+                    f"with_given: {name!r} should have a row for each of {self.swarm_size()} drones"
+                )
+            arrays[name] = np.reshape(values, (self.swarm_size(), -1))
+        return arrays
+
+    def _check_starts(self, scenarios: Scenarios, worlds: list[World], given: Mapping[str, Any]) -> None:
+        starts = self._starts
+        no_genes, rows = np.zeros((1, starts.program.genes)), starts.scenarios(scenarios.keys, given)
+        fields = starts.final(["position", _START_CLEARANCE], no_genes, rows, Compute(1))
+        for scenario, drone in np.argwhere(fields[_START_CLEARANCE][0, :, :, 0] < 0):
+            place = fields["position"][0, scenario, drone].astype(float)
+            for _, obstacle in worlds[scenario].obstacles_within(place[None], 0):
+                with explained(self.start):
+                    raise InputError(
+                        f"drone {drone} starts inside {obstacle}, in trial {scenarios.numbers[scenario]}. "
+                        "World.free_places gives starts that are clear"
+                    )
+
+
+def _check_positive(name: str, value: Any) -> None:
+    if column(value).numel() != 1 or (isinstance(value, Real) and not float(value) > 0):
+        raise InputError(f"{name} should be one number above zero")
+
+
+def _unit_vectors(directions: Any, dimensions: int) -> list[ca.SX]:
+    if isinstance(directions, int | np.integer) and directions > 0:
+        angles = np.arange(directions) * (2 * np.pi / directions)
+        directions = np.column_stack([np.cos(angles), np.sin(angles)]).round(15)
+    vectors = [column(x) for x in directions] if isinstance(directions, list | tuple | np.ndarray) else []
+    if not vectors or any(not 2 <= x.numel() <= dimensions or x.is_zero() for x in vectors):
+        sizes = "2" if dimensions == 2 else "2 or 3"
+        raise InputError(
+            f"directions should be a count of rays, or a list of vectors of {sizes} numbers, none zero"
+        )
+    return [direction(vector, _SHORTEST) for vector in vectors]
