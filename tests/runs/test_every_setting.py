@@ -31,9 +31,12 @@ LEFT_OUT = ("name", "algorithm", "generations", "trials", "race", "replay", "obj
 SHORT = {
     "follow": {"duration": 9},
     "flock": {"duration": 2, "drones": 6},
+    "forest": {"duration": 1},
     "facade": {"drones": 4},
     "lawnmower": {},
 }
+TRIED_IN_FLOCK = {"forest": ("airframe.", "wind.")}
+"""Parts of `Vehicle` that a task leaves as they are, and that would take seconds to try again."""
 PROGRAMS = {
     "facade": "builtin:facade",
     "facade-paper": "builtin:7c4c8923",
@@ -132,7 +135,7 @@ def test_each_setting_acts_or_is_refused(task):
     for preset in sorted(presets, key=lambda name: name == "follow"):
         for use, outputs in zip(uses(preset), (task_outputs, search_outputs), strict=True):
             usual = list(outputs(use, preset))
-            settings = list(leaves(use.settings))
+            settings = [x for x in leaves(use.settings) if not x[0].startswith(TRIED_IN_FLOCK.get(task, ()))]
             reads = rehearsed(use, [key for key, *_ in settings])
             for key, field, value in settings:
                 if (case := (type(use.settings), key, reads.shows(key))) not in tried:

@@ -1,0 +1,1 @@
+"""Drones fly to their goals among pillars."""
