@@ -215,3 +215,12 @@ def test_what_would_spoil_learning_is_refused(walk, folder):
     }.items():
         with pytest.raises(volery.InputError, match=message):
             call()
+
+
+def test_a_learner_senses_each_episodes_own_obstacles(monkeypatch):
+    env = volery.env("forest", envs=3, settings={"task.noise": 0})
+    monkeypatch.setattr(native, "cached", None)  # Nothing may be compiled.
+    rays = env.reset(seed=0)[0][:, env.roles["drone"].observation["rays"]]
+    # From the middle of a cell, the pillar in the next cell east is 0.7 m off, and the one after 1.7 m.
+    assert set(rays[:, 0].astype(float).round(4)) == {0.7, 1.7, 2}
+    assert len({episode.tobytes() for episode in rays.reshape(3, -1)}) == 3

@@ -94,7 +94,7 @@ class Environment:
         opened = dict.fromkeys(field for parts in fields.values() for part in parts for field in part)
         self._open = OpenEpisodes(
             traced.simulation.program,
-            task.scenery,
+            task.scenario_inputs,
             episodes,
             [*opened, "position", ENDS_EPISODE.field],
             compute,

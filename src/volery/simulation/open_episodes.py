@@ -34,6 +34,7 @@ class OpenEpisodes:
         self._stepper = Stepper(program, fields, host_lanes())
         self._seed, self._drawn = 0, 0
         self._running: Episodes | None = None
+        self._rows(Scenarios.draw(Purpose.EVOLUTION, 0, 1), {})  # A task may compile a check of its starts.
 
     @property
     def have_begun(self) -> bool:

@@ -248,9 +248,9 @@ class SwarmTask(Task):
         return scores
 
     def _laid_out(self, scenarios: Scenarios) -> NDArray[np.float32]:
-        return self.traced.simulation.scenarios(scenarios.keys, self._given(scenarios))
+        return self.traced.simulation.scenarios(scenarios.keys, self.scenario_inputs(scenarios))
 
-    def _given(self, scenarios: Scenarios) -> Mapping[str, Any]:
+    def scenario_inputs(self, scenarios: Scenarios) -> Mapping[str, Any]:
         """All that the equations read of the scenarios: `scenery`, and what a kind of task adds to it."""
         return self.scenery(scenarios)
 
@@ -318,7 +318,7 @@ class SwarmTask(Task):
         traced = Assembly(self, ends_early=True, outside_actions=True).traced()
         return Batch(
             traced,
-            self._given,
+            self.scenario_inputs,
             int(episodes),
             [scores] if isinstance(scores, str) else scores,
             Compute(threads) if threads else Compute(),

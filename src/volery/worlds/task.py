@@ -133,7 +133,7 @@ class WorldTask(SwarmTask):
 
         return Assembly(self, ends_early=self._ends_early).start_only(measure)
 
-    def _given(self, scenarios: Scenarios) -> Mapping[str, Any]:
+    def scenario_inputs(self, scenarios: Scenarios) -> Mapping[str, Any]:
         worlds = [self.world_of(key) for key in scenarios.keys]
         with explained(self.world):
             each = [self._arrays(world) for world in worlds]
@@ -167,8 +167,11 @@ class WorldTask(SwarmTask):
     def _check_starts(self, scenarios: Scenarios, worlds: list[World], given: Mapping[str, Any]) -> None:
         starts = self._starts
         no_genes, rows = np.zeros((1, starts.program.genes)), starts.scenarios(scenarios.keys, given)
-        fields = starts.final(["position", _START_CLEARANCE], no_genes, rows, Compute(1))
-        for scenario, drone in np.argwhere(fields[_START_CLEARANCE][0, :, :, 0] < 0):
+        # A lone scenario would get a kernel of its own, which a learner's reset must not have to compile.
+        fields = starts.final(
+            ["position", _START_CLEARANCE], no_genes, np.vstack([rows, rows[:1]]), Compute(1)
+        )
+        for scenario, drone in np.argwhere(fields[_START_CLEARANCE][0, :-1, :, 0] < 0):
             place = fields["position"][0, scenario, drone].astype(float)
             for _, obstacle in worlds[scenario].obstacles_within(place[None], 0):
                 with explained(self.start):
