@@ -9,6 +9,7 @@ import pytest
 import volery
 from tests.runs.gusts import Gusts
 from volery.engine.compute import Compute
+from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
 from volery.runs.simulator import BuiltinSimulator
 from volery.runs.variants import Dealt
@@ -145,3 +146,10 @@ def test_what_init_prints_loads_again(written):
 def test_a_variant_that_cannot_be_flown_or_has_no_effect_is_refused(written, tmp_path, variant, message):
     with pytest.raises(volery.InputError, match=message):
         volery.evolve(written(FOLLOW.replace("followers = 1", variant)), tmp_path / "run", **QUIET)
+
+
+def test_a_setting_for_all_variants_need_not_act_in_each():
+    vee = {"task.formation": "vee", "stages": [{"name": "both", "variants": [{}, {"single_link": True}]}]}
+    check_experiments([Experiment.load("follow", vee)])
+    with pytest.raises(volery.InputError, match="flies in a chain"):
+        check_experiments([Experiment.load("follow", vee | {"task.single_link": True})])

@@ -13,7 +13,7 @@ from volery.runs.switches import literals, switches
 from volery.search.base import Search
 from volery.simulation.swarm import SwarmTask
 from volery.simulation.task import Task
-from volery.support.errors import InputError
+from volery.support.errors import InputError, NoEffectError
 from volery.support.settings import Settings
 
 
@@ -32,7 +32,8 @@ def uses_in(experiment: Experiment, metrics: Sequence[str] = ()) -> list[Use]:
         own, wanted = f"stages.{number}", (*stage.objectives, *metrics)
         trained = ("task", f"{own}.task", f"{own}.training")
         variants = [
-            Use(x, given(*trained, f"{own}.variants.{n}"), wanted) for n, x in enumerate(stage.variants, 1)
+            Use(x, given(*trained, f"{own}.variants.{n}"), wanted, is_variant=True)
+            for n, x in enumerate(stage.variants, 1)
         ]
         uses += variants or [Use(stage.training, given(*trained), wanted)]
         uses.append(Use(stage.search, given("search", f"{own}.search"), space=stage.training.space))
@@ -66,7 +67,7 @@ def check_uses(uses: Iterable[Use], simulator: str = "builtin", metrics: Sequenc
             acting |= {written for key, written in use.given.items() if _is_for_outside(use.settings, key)}
         for variant in variants:
             if use.runs:
-                variant.settings.check_given(use.given)
+                _check_given(variant)
             keys = [k for k, written in use.given.items() if written not in acting]
             keys = [key for key in keys if _is_changed(variant.settings, key)]
             keys = [key for key in keys if use.runs or use.given[key] in unread]
@@ -79,6 +80,14 @@ def check_uses(uses: Iterable[Use], simulator: str = "builtin", metrics: Sequenc
     for written, where in unread.items():
         if written not in acting and (cause := _why_unread(*where)):
             raise InputError(f"{written}: has no effect, {cause}")
+
+
+def _check_given(use: Use) -> None:
+    try:
+        use.settings.check_given(use.given)
+    except NoEffectError:
+        if not use.is_variant:
+            raise
 
 
 def _is_for_outside(task: Settings, key: str) -> bool:

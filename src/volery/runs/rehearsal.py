@@ -37,6 +37,8 @@ class Use:
     """For a search: gives its genomes."""
     runs: bool = True
     """False for a part of an experiment that this command leaves out. A setting may be meant for it."""
+    is_variant: bool = False
+    """Whether it is one of a stage's variants."""
 
     @property
     def section(self) -> str:

@@ -10,6 +10,10 @@ class InputError(ValueError):
     """Something the user gave is wrong. The message names the file, the key or line, and the cause."""
 
 
+class NoEffectError(InputError):
+    """A setting cannot act in this task. One variant of a stage may pass it over, since it acts in the rest."""
+
+
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The sentence that follows "unknown name": the nearest valid name, or else all of them."""
     names = {option.lower(): option for option in known}

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from volery.support.errors import InputError
+from volery.support.errors import InputError, NoEffectError
 from volery.tasks.follow.messages import MOST_RANKS
 
 _ROUNDING = 1.001
@@ -25,11 +25,11 @@ def check_faults(task: Any, given: Collection[str]) -> None:
     touched = {key.partition(".")[0] for key in given}
     for name in touched & {"dropout", "flow_failure"}:
         getattr(task, name).check(name, task.swarm_size(), task.duration)
-    for name in sorted(touched & {"dropout", "landing_time"}):
+    for name in sorted(touched & {"dropout", "landing_time", "shape_after"}):
         if not task.broadcasts and getattr(task, name) != type(task).model_fields[name].default:
-            raise InputError(f'task.{name}: acts only in a swarm; use task.controller.kind="swarm"')
+            raise NoEffectError(f'task.{name}: acts only in a swarm; use task.controller.kind="swarm"')
     if "formation" in touched and not (task.broadcasts or task.shape.is_chain):
-        raise InputError(
+        raise NoEffectError(
             "task.formation: a follower that hears only the drone ahead flies in a chain; "
             'use task.controller.kind="swarm"'
         )
