@@ -17,7 +17,7 @@ CLEAN = dict.fromkeys(
 
 
 def flown(controller="builtin:follow", genes=(), **settings):
-    """Of the last drone, as (trials, ticks): its distance from the leader, and the error of its estimate of that drone."""
+    """As (trials, ticks): the last drone's distance from the leader, and the error of its estimate of that."""
     candidate = entered(controller, None, {"task": {"followers": 1, "duration": 40} | settings})
     parts = candidate.task.space().named(candidate.genome) | dict(genes)
     genome = np.concatenate([np.ravel(part) for part in parts.values()])
