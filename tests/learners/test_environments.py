@@ -11,6 +11,7 @@ from tests.learners.tasks import Walk, experiment
 from volery.compiler import native
 from volery.learners.action_bounds import action_bounds
 from volery.simulation.scenarios import Purpose, Scenarios
+from volery.tasks.forest.task import Forest
 
 
 @pytest.fixture(scope="module")
@@ -194,6 +195,26 @@ def test_an_actions_bounds_are_what_control_could_return(law, low, high):
             return {"output": law(board, inputs.x)}
 
     assert action_bounds(Bounded(name="bounded"), "drone", {"x": 1}) == (low, high)
+
+
+@pytest.mark.parametrize(
+    ("limit", "high"),
+    [
+        (Forest.limited, [2, 2, 2]),
+        (volery.Vehicle.limited, [2, 2, 2]),
+        (lambda _, command: ca.fmin(ca.fmax(command, [-5, -5, -1]), [5, 5, 1]), [5, 5, 1]),
+        (lambda _, command: command, [np.inf] * 3),
+    ],
+)
+def test_a_command_is_bounded_by_what_the_vehicle_flies(limit, high):
+    class Limited(Forest):
+        limited = limit
+
+        def control(self, board, inputs):
+            return {"command": inputs.x}
+
+    bounds = action_bounds(Limited(name="limited"), "drone", {"x": 3})
+    assert np.array_equal(bounds, [np.negative(high), high])
 
 
 def test_what_would_spoil_learning_is_refused(walk, folder):

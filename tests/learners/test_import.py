@@ -117,6 +117,10 @@ def test_roles_take_a_policy_each_or_share_a_padded_one(tmp_path, monkeypatch, c
     heights = OBSERVATIONS * np.float32([1, 0, 0])
     actions = stepped(volery.import_("a.onnx", teams, "1.json"), teams, heights[:, 0], "climber")
     assert actions[:, 0] == pytest.approx(reference(shared, heights)[:, 0], abs=1e-5)
+    # The climber's own range is 1 to 5, but a policy that it shares has learnt on -2 to 5.
+    rescaled = volery.import_("a.onnx", teams, "4.json", actions="rescale")
+    expected = 1.5 + 3.5 * np.clip(actions, -1, 1)
+    assert stepped(rescaled, teams, heights[:, 0], "climber") == pytest.approx(expected, abs=1e-5)
     with pytest.raises(volery.InputError, match="'climber' needs a policy"):
         volery.import_({"walker": "a.onnx"}, teams, "3.json")
 

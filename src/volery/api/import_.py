@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from volery.api.options import check_extra, swarm_task_of
-from volery.learners.action_bounds import action_bounds
+from volery.learners.action_bounds import action_bounds, joint_bounds
 from volery.runs.controller import check_controller_name, save_controller
 from volery.runs.experiment import section_of, table_of
 from volery.runs.layers import Overrides
@@ -42,10 +42,13 @@ def import_(
     outputs = {role: flown.outputs for role, flown in task.traced.team.policies.items()}
     widest = [max(sum(sizes.values()) for sizes in by_role.values()) for by_role in (inputs, outputs)]
     files, networks = _files(policy, list(inputs)), {}
+    bounds = {role: action_bounds(task, role, inputs[role]) for role in files}
+    if not isinstance(policy, Mapping):  # One policy for all roles has met only the action space of `env`.
+        low, high = joint_bounds(bounds.values())
+        bounds = {role: (low[: len(own)], high[: len(own)]) for role, (own, _) in bounds.items()}
     genes: dict[str, Any] = {}
     for role, file in files.items():
-        bounds = action_bounds(task, role, inputs[role])
-        layout = Layout(inputs[role], outputs[role], *bounds, (widest[0], widest[1]))
+        layout = Layout(inputs[role], outputs[role], *bounds[role], (widest[0], widest[1]))
         with naming(file), naming(f"for the role {role!r}") if len(files) > 1 else nullcontext():
             networks[role], own = imported_network(load_model(file), layout, output, actions)
         genes |= {f"{role}.{name}" if len(files) > 1 else name: values for name, values in own.items()}

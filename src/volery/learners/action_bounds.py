@@ -1,7 +1,7 @@
 """The range of each action: what the task's own `control` could return, by interval arithmetic."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import casadi as ca
@@ -19,6 +19,8 @@ _Range = tuple[float, float]
 _ANY: _Range = (-math.inf, math.inf)
 _DEEPEST = 40
 """How far back from an output a limit is looked for. It is nearly always among the last few operations."""
+_FLAT_OUT = 1e9
+"""m/s: a command past any limit."""
 _WHATEVER_THE_ARGUMENTS: dict[int, _Range] = {
     **dict.fromkeys((ca.OP_TANH, ca.OP_SIN, ca.OP_COS, ca.OP_ERF, ca.OP_SIGN), (-1, 1)),
     **dict.fromkeys((ca.OP_LT, ca.OP_LE, ca.OP_EQ, ca.OP_NE, ca.OP_NOT, ca.OP_AND, ca.OP_OR), (0, 1)),
@@ -77,9 +79,28 @@ def action_bounds(task: SwarmTask, role: str, inputs: Mapping[str, int]) -> tupl
     outputs = onboard.step.call(arguments)[-1]
     bounds = np.array([_range_of(x, known, _DEEPEST) for x in outputs.elements()], np.float32).reshape(-1, 2)
     command = split(bounds, onboard.outputs).get("command")
-    if isinstance(task, Vehicle) and command is not None and len(command) == 2:
-        command[:] = np.clip(command, -task.max_speed, task.max_speed)
+    if isinstance(task, Vehicle) and command is not None:
+        command[:] = np.clip(command, *(_fastest(task, len(command), sign)[:, None] for sign in (-1, 1)))
     return bounds[:, 0], bounds[:, 1]
+
+
+def joint_bounds(bounds: Collection[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+    """The one range that holds those of all roles, for actions that are padded to the widest."""
+    low, high = np.full((2, max(len(low) for low, _ in bounds)), [[np.inf], [-np.inf]], np.float32)
+    for own_low, own_high in bounds:
+        own = slice(len(own_low))
+        low[own], high[own] = np.minimum(low[own], own_low), np.maximum(high[own], own_high)
+    return low, high
+
+
+def _fastest(vehicle: Vehicle, size: int, sign: int) -> Floats:
+    """What it flies when told to go flat out along each axis in turn. Infinite where nothing holds it back.
+
+    `limited` is tried, since interval arithmetic cannot see a limit on a vector's length.
+    """
+    flown = [ca.evalf(column(vehicle.limited(ca.SX(row)))).full() for row in sign * _FLAT_OUT * np.eye(size)]
+    speeds = np.hstack(flown).diagonal()
+    return np.where(np.abs(speeds) < _FLAT_OUT / 1000, speeds, sign * np.inf).astype(np.float32)
 
 
 def _range_of(x: ca.SX, known: dict[int, _Range], depth: int) -> _Range:

@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from volery.compiler.machine import Floats
+from volery.learners.action_bounds import joint_bounds
 from volery.learners.environment import Environment, Flags, as_actions
 from volery.support.errors import InputError
 
@@ -32,11 +33,7 @@ class SwarmVectorEnv(VectorEnv):
         self.rewards_after_moving = environment.rewards_after_moving
         """False where an action is scored in the state that it was taken in."""
 
-        low, high = np.full((2, environment.action_size), [[np.inf], [-np.inf]], np.float32)
-        for layout in self.roles.values():
-            own = slice(layout.action_size)
-            low[own], high[own] = np.minimum(low[own], layout.low), np.maximum(high[own], layout.high)
-        self.single_action_space = Box(low, high)
+        self.single_action_space = Box(*joint_bounds([(x.low, x.high) for x in self.roles.values()]))
         self.single_observation_space = Box(-np.inf, np.inf, (environment.observation_size,))
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
