@@ -42,6 +42,7 @@ class Walk(SwarmTask):
             "tired": cost(x + 0.5 * ca.sumsqr(me.command)),
             "aim": reward(ca.dot(me.command, me.position)),
             "furthest": Tally(y, "max", "higher"),
+            "final": Tally(y * (me.tick == self.ticks - 1), "last", "higher"),
             "root": reward(ca.sqrt(y)),
         }
 

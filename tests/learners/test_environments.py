@@ -29,6 +29,10 @@ def random_actions(env, steps):
     return np.random.default_rng(0).uniform(-0.5, 0.5, (steps, *env.action_space.shape)).astype(np.float32)
 
 
+def changes(scores):
+    return np.diff(scores, axis=0, prepend=0)
+
+
 def test_a_step_shows_and_rewards_its_own_action_and_time_truncates(walk, monkeypatch):
     monkeypatch.setattr(native, "cached", None)  # Nothing may be compiled.
     first, _ = walk.reset(seed=1)
@@ -83,7 +87,8 @@ def test_a_seed_fixes_the_series_and_no_seed_is_random(walk, folder):
     [
         ("tired", True, lambda places, a: -places[1:, :, 0] - 0.5 * (a**2).sum(axis=2)),
         ("aim", False, lambda places, a: (a * places[:-1]).sum(axis=2)),
-        ("furthest", True, lambda p, _: np.diff(np.maximum.accumulate(p[1:, :, 1]), axis=0, prepend=0)),
+        ("furthest", True, lambda p, _: changes(np.maximum.accumulate(p[[1, 2, 3, 4, 5, 5], :, 1]))),
+        ("final", True, lambda p, _: changes(p[5, :, 1] * (np.arange(6) >= 4)[:, None])),
     ],
 )
 def test_each_kind_of_score_is_paid_to_the_action_that_earned_it(folder, name, after_moving, expected):

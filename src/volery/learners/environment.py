@@ -174,9 +174,12 @@ class Environment:
         scores = np.where(acted, self._open.read(self._scores), np.float32(0))
         if not np.isfinite(scores).all():
             self._check_finite(scores[..., None], "score")
+        # After moving, the last step scores a tick that evolution never flies. It would undo a final score.
+        is_past_the_end = self.rewards_after_moving & (self._steps[:, None] == max(self._ticks - 1, 1))
         for rows, combined in self._running:
             before, new = self._so_far[:, rows], scores[:, rows]
             now = np.where(self._steps[:, None] == 0, new, combined(before, new))
+            now = np.where(is_past_the_end, before, now)
             scores[:, rows] = np.where(acted[:, rows], now - before, 0)
             self._so_far[:, rows] = now
         return scores * self._signs
