@@ -15,6 +15,7 @@ from tests.deploy.firmware.tools import library, needs
 from tests.learners.tasks import experiment
 from volery import cli
 from volery.runs.controller import entered
+from volery.runs.evolution import Evolution
 
 graphs = importlib.import_module("tests.learners.graphs")  # Only once `tasks` has found the extra.
 OBSERVATIONS = np.random.default_rng(0).normal(0, 2, (30, 3)).astype(np.float32)
@@ -125,7 +126,7 @@ def test_roles_take_a_policy_each_or_share_a_padded_one(tmp_path, monkeypatch, c
         volery.import_({"walker": "a.onnx"}, teams, "3.json")
 
 
-def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk):
+def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk, monkeypatch):
     start = imported(tmp_path, graphs.ending_in("Tanh"), walk)
     genes = json.loads(start.read_text())["genome"]["dense1_weights"]
     small = {
@@ -134,7 +135,11 @@ def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk):
         "champion.trials": 16,
         "champion.final_trials": 16,
     }
-    run = volery.evolve(walk, tmp_path / "run", start=start, settings=small, report=False, progress=False)
+    away, champion = tmp_path / "away.json", Evolution.champion
+    with monkeypatch.context() as patch:
+        patch.setattr(Evolution, "champion", lambda self: start.rename(away) and champion(self))
+        run = volery.evolve(walk, tmp_path / "run", start=start, settings=small, report=False, progress=False)
+    away.rename(start)
     before, after = volery.evaluate(start, run, on=walk, trials=16, progress=False)
     assert after.metrics["east"].mean < before.metrics["east"].mean
     assert ",start," in (run.folder / "rankings" / "champion.csv").read_text()

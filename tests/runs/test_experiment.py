@@ -6,6 +6,7 @@ from volery.runs.effects import check_experiments
 from volery.runs.experiment import Experiment
 from volery.runs.experiment_text import experiment_text
 from volery.runs.grid import grid_points
+from volery.runs.reevaluation import starting_genome
 from volery.tasks import catalog
 
 
@@ -15,6 +16,22 @@ def test_init_and_the_resolved_file_both_mean_the_preset(preset, tmp_path):
     for text in (volery.init(preset), experiment_text(experiment, experiment.tables())):
         (tmp_path / "copy.toml").write_text(text)
         assert Experiment.load(tmp_path / "copy.toml").stages == experiment.stages
+
+
+def test_a_start_is_found_as_any_controller_is(tmp_path):
+    experiment = Experiment.load("facade", {"start": "builtin:greedy"})
+    task = experiment.stages[0].training
+    (genome,) = starting_genome(experiment.plan.start, task)
+    assert genome.tolist() == entered("builtin:greedy", "facade", None).genome.tolist()
+
+    (tmp_path / "checkpoint.npz").touch()
+    (tmp_path / "controller.json").write_text(catalog.builtins()["forest"].read_text())
+    for start, message in {
+        tmp_path: "is an unfinished run",
+        "builtin:frest": "mean 'builtin:forest'",
+    }.items():
+        with pytest.raises(volery.InputError, match=message):
+            Experiment.load("forest", {"start": str(start)})
 
 
 def test_the_thesis_has_its_stages_and_363_genes():

@@ -10,7 +10,8 @@ from pathlib import Path
 from volery.api.options import chosen_simulator
 from volery.api.report import closing_report
 from volery.reporting.notebook import Scores
-from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Candidate, controller_text
+from volery.runs.controller import Candidate, controller_text
+from volery.runs.controller_files import CONTROLLER_FILE, SCORES_FILE
 from volery.runs.effects import check_experiments
 from volery.runs.evaluation import evaluated
 from volery.runs.evolution import Evolution, check_runnable

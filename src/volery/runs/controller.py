@@ -13,10 +13,9 @@ from typing import Any
 from numpy.typing import NDArray
 
 from volery.runs import layers
+from volery.runs.controller_files import controller_file
 from volery.runs.effects import check_uses, uses_in, within
 from volery.runs.experiment import (
-    CHECKPOINT_FILE,
-    CONTROLLER_FILE,
     Experiment,
     check_can_fly,
     section_of,
@@ -37,8 +36,6 @@ from volery.support.settings import Settings
 from volery.support.validation import naming, validated
 from volery.tasks import catalog
 
-SCORES_FILE = "scores.json"
-"""A run writes it last, and removes it when it is lengthened."""
 INPUTS = Path("inputs")
 """Where, beside a run's controller, the files that its task reads are kept."""
 
@@ -110,7 +107,7 @@ class Controller:
         """From a controller file, a run folder, a program's text file or `builtin:NAME`."""
         source = fspath(given)
         with naming(source):
-            path = _located(source)
+            path = controller_file(source)
             if path.suffix.lower() != ".json":
                 text = read_text(path)
                 heading = {key.lower(): value for key, value in reversed(_HEADING.findall(text))}
@@ -195,28 +192,6 @@ def task_changes(overrides: Overrides) -> Any:
     for key in changes.keys() - {"task"}:
         raise InputError(f"{key}: only task settings apply here, as in task.NAME=VALUE")
     return changes.get("task", {})
-
-
-def _located(source: str) -> Path:
-    builtins = catalog.builtins()
-    if source.startswith(BUILTIN) and source.removeprefix(BUILTIN) in builtins:
-        return builtins[source.removeprefix(BUILTIN)]
-    path = Path(source)
-    if not path.exists():
-        nearest = suggestion(BUILTIN + source.removeprefix(BUILTIN), (BUILTIN + name for name in builtins))
-        raise InputError(f"no such file, run folder or built-in controller. {nearest}")
-    if path.is_dir() and not (path / CONTROLLER_FILE).exists():
-        raise InputError(
-            f"holds no {CONTROLLER_FILE}; if it is an unfinished run, finish it with evolve --resume"
-        )
-    if (path / CHECKPOINT_FILE).exists() and not (path / SCORES_FILE).exists():
-        raise InputError(
-            f"is an unfinished run; finish it with evolve --resume, or name {path / CONTROLLER_FILE}, "
-            "the last champion that it picked"
-        )
-    if path.is_file() and path.suffix.lower() == ".toml":
-        raise InputError("is an experiment, not a controller; evolve it, or give it to --on")
-    return path / CONTROLLER_FILE if path.is_dir() else path
 
 
 def controller_text(task: Task, genome: NDArray[Any], about: str = "") -> str:

@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 
 from volery.runs import reevaluation
 from volery.runs.checkpoint import Checkpoint, Shortlist
+from volery.runs.controller import INPUTS
 from volery.runs.experiment import Experiment, Stage, table_of
 from volery.runs.folder import RANKINGS, RunFolder
 from volery.runs.hard_scenarios import HardScenarios
@@ -100,7 +102,9 @@ class Evolution:
             advance,
         )
         self._now = checkpoint
-        self._seed = experiment.plan.seed
+        self._seed, start = experiment.plan.seed, experiment.plan.start
+        # The folder's copy, since the user's file may be moved or replaced while the run goes on.
+        self._start = start and str(folder.path / INPUTS / Path(start).name)
         self._shortlist_lengths = reevaluation.shortlist_lengths(experiment)
         self._clock_zero = time.monotonic() - checkpoint.history.last("seconds")
         self._next_save = time.monotonic() + _SECONDS_BETWEEN_CHECKPOINTS
@@ -140,8 +144,8 @@ class Evolution:
             self._now = replace(self._now, stage=number)
             return
         seeds = self._best(previous, Reevaluation().candidates) if previous else None
-        if not number and (start := self._experiment.plan.start):
-            seeds = reevaluation.starting_genome(start, stage.training)
+        if not number and self._start:
+            seeds = reevaluation.starting_genome(self._start, stage.training)
         elif stage.start:
             seeds = self._gathered(Reevaluation(among=stage.start, candidates=10_000), stage.training).genomes
         rng = np.random.default_rng([self._seed, _STAGE_START, number])
@@ -211,9 +215,9 @@ class Evolution:
         else:
             genomes = self._best(stage, plan.candidates)
             candidates = reevaluation.Candidates(genomes, np.repeat(stage.name, len(genomes)))
-        if name == "champion" and (start := self._experiment.plan.start):
+        if name == "champion" and self._start:
             # Tuning can do harm, and then the controller that it began from should stay.
-            genomes = stack([candidates.genomes, reevaluation.starting_genome(start, task)])
+            genomes = stack([candidates.genomes, reevaluation.starting_genome(self._start, task)])
             candidates = reevaluation.Candidates(genomes, np.append(candidates.sources, "start"))
         scenarios = Scenarios.draw(Purpose.SELECTION, self._seed, plan.trials, label=name)
         order, table = reevaluation.ranked(

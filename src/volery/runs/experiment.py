@@ -13,6 +13,7 @@ from typing import Any
 
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint
+from volery.runs.controller_files import CHECKPOINT_FILE, controller_file
 from volery.runs.layers import BUILTIN, Overrides, Table
 from volery.runs.plan import FORMAT, Plan, RankingPlan, StagePlan, check_format
 from volery.search.base import Search
@@ -25,8 +26,6 @@ from volery.support.validation import naming, validated
 from volery.tasks import catalog
 
 EXPERIMENT_FILE = "experiment.toml"
-CHECKPOINT_FILE = "checkpoint.npz"
-CONTROLLER_FILE = "controller.json"
 _OF_THE_CONTROLLER = ("controller", "imported")
 """The settings of a task that say what a genome means, and so stay with it."""
 _SECTIONS = tuple(layers.NAMING_KEYS)
@@ -95,7 +94,10 @@ class Experiment:
             kept = getattr(layers.class_of("task", tables["task"]), "read_by_outside_simulators", ())
             given = {key: f"{source}: {key}" for key in written if set(key.split(".")).isdisjoint(kept)}
             if "start" in tables:
-                tables = changed(_with_starting_controller(tables), changes, Path())
+                with naming(tables["start"]):
+                    start = controller_file(tables["start"])
+                tables = changed(_with_starting_controller(tables, start), changes, Path())
+                tables["start"] = start.as_posix()
                 given = {key: x for key, x in given.items() if not key.startswith("task.controller.")}
             given |= {key: key for key in layers.flattened(changes)}
             given = {key: given[key] for key in layers.flattened(tables) if key in given}
@@ -152,10 +154,12 @@ def _class_name(task_name: Any) -> str:
     return str(task_name).rpartition(":")[2]
 
 
-def _with_starting_controller(tables: Table) -> Table:
+def _with_starting_controller(tables: Table, file: Path) -> Table:
     """The file is checked whole before the run begins. Only what the experiment needs of it is read here."""
-    stored, task = read_json(Path(tables["start"])), layers.class_of("task", tables["task"])
-    with naming(tables["start"]):
+    if file.suffix.lower() != ".json":
+        return tables  # A program's text is read in the experiment's own language.
+    stored, task = read_json(file), layers.class_of("task", tables["task"])
+    with naming(file):
         if not (isinstance(stored, dict) and isinstance(stored.get("task"), dict)):
             raise InputError("start: should be a controller file")
         check_format(stored)
@@ -308,10 +312,8 @@ def changed(base: Table, over: Table, folder: Path) -> Table:
             schema = layers.class_of(section, tables[section])
             tables["stages"] = [_yielding(stage, section, new, schema) for stage in tables.get("stages", ())]
     plan = validated(Plan, tables)
-    if plan.start and "start" in over:
-        builtins = {BUILTIN + name: path for name, path in catalog.builtins().items()}
-        start = builtins.get(plan.start, folder / layers.at_home(Path(plan.start))).absolute()
-        tables["start"] = (start / CONTROLLER_FILE if start.is_dir() else start).as_posix()
+    if plan.start and "start" in over and not plan.start.startswith(BUILTIN):
+        tables["start"] = (folder / layers.at_home(Path(plan.start))).absolute().as_posix()
     for key in over.keys() & {"stages", "rankings"}:
         tables[key] = [
             _each_change(part, lambda changes, s: layers.anchored(s, changes, folder, getattr(plan, s)))

@@ -15,16 +15,9 @@ from filelock import FileLock, Timeout
 
 from volery.runs import layers
 from volery.runs.checkpoint import Checkpoint, Columns, Log
-from volery.runs.controller import INPUTS, SCORES_FILE
-from volery.runs.experiment import (
-    CHECKPOINT_FILE,
-    EXPERIMENT_FILE,
-    Experiment,
-    changed,
-    is_stored,
-    table_of,
-    upgraded,
-)
+from volery.runs.controller import INPUTS
+from volery.runs.controller_files import CHECKPOINT_FILE, SCORES_FILE
+from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, is_stored, table_of, upgraded
 from volery.runs.experiment_text import experiment_text
 from volery.runs.plugins import module_digest
 from volery.support.errors import InputError

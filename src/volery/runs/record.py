@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from volery.runs.checkpoint import Checkpoint, Columns
-from volery.runs.controller import CONTROLLER_FILE, SCORES_FILE, Candidate, Controller
+from volery.runs.controller import Candidate, Controller
+from volery.runs.controller_files import CHECKPOINT_FILE, CONTROLLER_FILE, SCORES_FILE
 from volery.runs.evolution import optimiser_of
-from volery.runs.experiment import CHECKPOINT_FILE, EXPERIMENT_FILE, Experiment, changed, table_of, upgraded
+from volery.runs.experiment import EXPERIMENT_FILE, Experiment, changed, table_of, upgraded
 from volery.runs.folder import EVALUATIONS_FILE, HISTORY_FILE, RANKINGS
 from volery.runs.plugins import names_code
 from volery.support.errors import InputError

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from volery.runs.controller import SCORES_FILE
+from volery.runs.controller_files import SCORES_FILE
 from volery.runs.experiment_text import inline
 from volery.runs.statistics import fitness
 from volery.runs.sweep import Manifest, SweepFolder

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from volery.runs.controller import SCORES_FILE
+from volery.runs.controller_files import SCORES_FILE
 from volery.runs.experiment import Experiment
 from volery.runs.folder import SETTING_PREFIX, RunFolder
 from volery.runs.layers import Table
