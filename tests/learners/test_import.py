@@ -160,6 +160,14 @@ def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk, mo
     assert 0 < np.abs(np.subtract(tuned, genes)).max() < 0.15
 
 
+def test_a_setting_that_only_control_reads_is_refused_and_any_other_taken(tmp_path):
+    g = graphs.Graph()
+    controller = imported(tmp_path, g.model((g.linear(g.input("x", 1, 34), 34, 3), [1, 3])), "forest")
+    assert entered(controller, None, {"task.max_speed": 1}).task.max_speed == 1
+    with pytest.raises(volery.InputError, match=r"task\.controller\.hidden: has no effect, .* imported"):
+        entered(controller, None, {"task.controller.hidden": 9})
+
+
 def two_outputs(second):
     g = graphs.Graph()
     mean = g.linear(g.input("x", 1, 3), 3, 2)

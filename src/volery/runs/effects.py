@@ -132,6 +132,8 @@ def _why_unread(use: Use, key: str, reads: Reads) -> str | None:
     methods = (vars(base).get(method) for base in type(use.settings).__mro__ for method in unrehearsed)
     if any(name in method.__code__.co_names for method in filter(inspect.isfunction, methods)):
         return None
+    if getattr(use.settings, "imported", None) and _is_read_after(use, {"imported": None}, key):
+        return "since only `control` reads it, and an imported network flies in its place"
     if metric := reads.in_metrics.get(key):
         return f"since it counts only in the metric {metric!r}. Name that in --metric or search.objectives"
     outside = getattr(use.settings, "in_outside_simulators", None)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, groupby
@@ -26,6 +26,7 @@ from volery.simulation.roles import Role
 from volery.simulation.tallies import Tally, check_tally
 from volery.support.errors import InputError
 from volery.support.mistakes import explained, is_users
+from volery.support.settings import reads_ignored
 
 FAULT, FIRST_POSITION, TICKS_FLOWN = "(fault)", "(first position)", "(ticks flown)"
 """Fields of our own. The first is NaN once a drone has been given a command, or keeps a memory, that is no number."""
@@ -196,7 +197,8 @@ class Assembly:
             def checked(*given: Any, control: Any = control) -> Mapping[str, Any]:
                 return checks.named_values("control", control(*given))
 
-            with explained(control):
+            # Under an imported network, `control` is traced only to learn its outputs.
+            with explained(control), reads_ignored() if self._task.imported else nullcontext():
                 onboard = Onboard(checked, inputs[role], self._task.dt, self._builder.tracing.calls, genes)
                 policies[role] = self._task.role_policy(role, Equations(onboard, role))
             if self._task.imported:

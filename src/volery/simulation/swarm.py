@@ -1,7 +1,7 @@
 """Tasks in continuous time, written as one drone's equations and flown by the engine."""
 
 from abc import abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, Self, cast
 
@@ -15,7 +15,6 @@ from volery.engine.compute import Compute
 from volery.policies.base import Policy
 from volery.policies.equations import Equations
 from volery.policies.imported import ImportedNetwork
-from volery.policies.networks import Network
 from volery.search.base import Genomes, Space, blocks
 from volery.simulation import checks
 from volery.simulation.agent import Agent
@@ -162,12 +161,6 @@ class SwarmTask(Task):
         if not 1 <= self.ticks <= 2**24:
             raise ValueError(f"duration / dt should give 1 to {2**24:,} ticks, not {self.ticks:,}")
         return self
-
-    def check_given(self, given: Collection[str]) -> None:
-        super().check_given(given)
-        for key in given if self.imported and isinstance(self.controller, Network) else ():
-            if key.startswith("controller."):
-                raise InputError(f"task.{key}: has no effect, since an imported network flies in its place")
 
     def with_motion(self, motion: OutsideMotion) -> Self:
         """A copy whose `score` and `trace` are flown by `motion`."""

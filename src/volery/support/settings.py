@@ -1,6 +1,7 @@
 """The base of every table of settings."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -11,6 +12,16 @@ on_read: ContextVar[Callable[["Settings", str], None] | None] = ContextVar("on_r
 
 _TOO_LARGE = 2**63
 """Past any machine integer, and near where a square overflows single precision."""
+
+
+@contextmanager
+def reads_ignored() -> Iterator[None]:
+    """For code whose result is thrown away, so that a setting which only it reads counts as unread."""
+    token = on_read.set(None)
+    try:
+        yield
+    finally:
+        on_read.reset(token)
 
 
 def _items(value: Any) -> list[Any] | tuple[Any, ...]:
