@@ -32,7 +32,7 @@ def import_(
     """
     check_extra("volery import", "rl", "onnx")
     from volery.learners.onnx_import.graph import load_model
-    from volery.learners.onnx_import.policy import Layout, imported_network
+    from volery.learners.onnx_import.policy import RoleSpaces, imported_network
 
     check_controller_name(Path(out))
     if Path(out).exists() and not overwrite:
@@ -48,9 +48,9 @@ def import_(
         bounds = {role: (low[: len(own)], high[: len(own)]) for role, (own, _) in bounds.items()}
     genes: dict[str, Any] = {}
     for role, file in files.items():
-        layout = Layout(inputs[role], outputs[role], *bounds[role], (widest[0], widest[1]))
+        spaces = RoleSpaces(inputs[role], outputs[role], *bounds[role], (widest[0], widest[1]))
         with naming(file), naming(f"for the role {role!r}") if len(files) > 1 else nullcontext():
-            networks[role], own = imported_network(load_model(file), layout, output, actions)
+            networks[role], own = imported_network(load_model(file), spaces, output, actions)
         genes |= {f"{role}.{name}" if len(files) > 1 else name: values for name, values in own.items()}
     imported = section_of("task", table_of(task) | {"imported": networks})
     about = f"Imported from {', '.join(dict.fromkeys(file.name for file in files.values()))}"

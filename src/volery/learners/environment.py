@@ -15,7 +15,7 @@ from volery.engine.compute import Compute
 from volery.learners.action_bounds import action_bounds
 from volery.learners.assembly import traced_for_learner
 from volery.simulation.assembly import outside_field
-from volery.simulation.open_episodes import OpenEpisodes, Places
+from volery.simulation.open_episodes import OpenEpisodes, StateIndices
 from volery.simulation.swarm import SwarmTask
 from volery.support.errors import InputError
 from volery.support.mistakes import explained
@@ -56,7 +56,7 @@ class RoleLayout:
         return {"observation": self.observation, "action": self.action, **wholes}[kind]
 
 
-class Outcome(NamedTuple):
+class StepResult(NamedTuple):
     """Each is (episodes, controlled drones)."""
 
     rewards: Floats
@@ -67,11 +67,11 @@ class Outcome(NamedTuple):
     """The drones that had not ended before the step."""
 
 
-class _RolePlaces(NamedTuple):
-    observation: Places
-    action: Places
-    score: Places
-    ended: Places
+class _RoleIndices(NamedTuple):
+    observation: StateIndices
+    action: StateIndices
+    score: StateIndices
+    ended: StateIndices
 
 
 class Environment:
@@ -100,7 +100,7 @@ class Environment:
             compute,
         )
         self._places = {
-            role: _RolePlaces(*(self._open.places(part, self.roles[role].drones) for part in parts))
+            role: _RoleIndices(*(self._open.places(part, self.roles[role].drones) for part in parts))
             for role, parts in fields.items()
         }
         self._scores = np.hstack([places.score[..., 0] for places in self._places.values()])
@@ -129,7 +129,7 @@ class Environment:
             raise InputError(f"seed: should be one whole number from 0, for all episodes, not {seed!r:.60}")
         self._begin(np.ones(self.episodes, bool), seed)
 
-    def step(self, actions: Floats) -> Outcome:
+    def step(self, actions: Floats) -> StepResult:
         """An episode that was over begins again instead, and the actions of drones that have ended are ignored."""
         restarting = self.over
         acted = ~(self._terminated | restarting[:, None])
@@ -146,7 +146,7 @@ class Environment:
         self.over = (self._steps >= self._ticks) | self._terminated.all(axis=1)
         if restarting.any():
             self._begin(restarting, None)
-        return Outcome(rewards, self._terminated.copy(), self.over[:, None] & ~self._terminated, acted)
+        return StepResult(rewards, self._terminated.copy(), self.over[:, None] & ~self._terminated, acted)
 
     def observations(self) -> Floats:
         """A new array. NaN, with which a task marks a missing reading, is given as 0."""
@@ -211,7 +211,7 @@ def _slices(sizes: Mapping[str, int]) -> dict[str, slice]:
 
 
 def _fields(role: str, layout: RoleLayout) -> list[list[str]]:
-    """In the order of `_RolePlaces`."""
+    """In the order of `_RoleIndices`."""
     kinds = ("observation", "action", "score")
     return [
         *([outside_field(kind, role, name) for name in layout.parts(kind)] for kind in kinds),

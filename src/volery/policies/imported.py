@@ -105,8 +105,8 @@ class Layer(Settings):
         return function(column(self.values or operands))
 
 
-class Memory(Settings):
-    """A recurrent state."""
+class RecurrentState(Settings):
+    """Its first value, and where each step takes the next from."""
 
     name: _Name
     first: _Numbers
@@ -119,7 +119,7 @@ class ImportedNetwork(Settings):
     inputs: tuple[tuple[str, int], ...]
     outputs: tuple[tuple[str, int], ...]
     """The names and sizes that it was imported for. They are lists, since an editor may sort a table's keys."""
-    memories: tuple[Memory, ...] = Field(default=(), max_length=MAX_LAYERS)
+    memories: tuple[RecurrentState, ...] = Field(default=(), max_length=MAX_LAYERS)
     layers: tuple[Layer, ...] = Field(max_length=MAX_LAYERS)
     action: Operand
 

@@ -40,7 +40,7 @@ class Batch:
     def __init__(
         self,
         traced: Traced,
-        scenery: Callable[[Scenarios], Mapping[str, Any]],
+        scenario_inputs: Callable[[Scenarios], Mapping[str, Any]],
         episodes: int,
         scores: Sequence[str] | None,
         compute: Compute,
@@ -68,7 +68,7 @@ class Batch:
             )
         ]
         fields = list(dict.fromkeys(field for field, _ in passing))
-        self._open = OpenEpisodes(traced.simulation.program, scenery, episodes, fields, compute)
+        self._open = OpenEpisodes(traced.simulation.program, scenario_inputs, episodes, fields, compute)
         self._places = {
             (field, role): self._open.places([field], self._drones[role]) for field, role in passing
         }

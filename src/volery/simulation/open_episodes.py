@@ -15,7 +15,7 @@ from volery.engine.compute import Compute
 from volery.simulation.scenarios import Purpose, Scenarios
 from volery.support.errors import InputError
 
-Places = NDArray[np.intp]
+StateIndices = NDArray[np.intp]
 """Where numbers lie in the episodes' state. What is read from them has the same shape."""
 
 
@@ -25,12 +25,17 @@ class OpenEpisodes:
     def __init__(
         self,
         program: Program,
-        scenery: Callable[[Scenarios], Mapping[str, Any]],
+        scenario_inputs: Callable[[Scenarios], Mapping[str, Any]],
         episodes: int,
         fields: Sequence[str],
         compute: Compute,
     ) -> None:
-        self._program, self._scenery, self.episodes, self._compute = program, scenery, episodes, compute
+        self._program, self._scenario_inputs, self.episodes, self._compute = (
+            program,
+            scenario_inputs,
+            episodes,
+            compute,
+        )
         self._stepper = Stepper(program, fields, host_lanes())
         self._seed, self._drawn = 0, 0
         self._running: Episodes | None = None
@@ -40,7 +45,7 @@ class OpenEpisodes:
     def have_begun(self) -> bool:
         return self._running is not None
 
-    def places(self, fields: Sequence[str], drones: range) -> Places:
+    def places(self, fields: Sequence[str], drones: range) -> StateIndices:
         """Of these fields, joined: (episodes, drones, size)."""
         stepper, none = self._stepper, np.zeros((len(drones), 0), np.intp)
         rows = np.hstack([none, *(stepper.rows(field)[drones] for field in fields)])
@@ -61,11 +66,11 @@ class OpenEpisodes:
     def tick(self) -> None:
         self._begun().tick()
 
-    def read(self, places: Places) -> Floats:
+    def read(self, places: StateIndices) -> Floats:
         """A copy."""
         return self._begun().state.take(places)
 
-    def write(self, places: Places, values: Floats) -> None:
+    def write(self, places: StateIndices, values: Floats) -> None:
         self._begun().state.reshape(-1)[places] = values
 
     def _begun(self) -> Episodes:
@@ -97,4 +102,4 @@ class OpenEpisodes:
         self._running.state[groups, :, places] = fresh.state[new_groups, :, new_places]
 
     def _rows(self, scenarios: Scenarios, room: Mapping[str, int]) -> Floats:
-        return scenario_rows(self._program, scenarios.keys, self._scenery(scenarios), room)
+        return scenario_rows(self._program, scenarios.keys, self._scenario_inputs(scenarios), room)

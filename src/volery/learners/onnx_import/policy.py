@@ -22,7 +22,7 @@ _ACTION_NAMES = ("action", "actions")
 _STATE_NAME = re.compile(r"(?i)^h[xs0]?(_|\.|$)|hidden|memory|recurrent|rnn|state_in")
 
 
-class Layout(NamedTuple):
+class RoleSpaces(NamedTuple):
     """A role's observations and actions."""
 
     inputs: Mapping[str, int]
@@ -34,14 +34,14 @@ class Layout(NamedTuple):
 
 
 def imported_network(
-    model: onnx.ModelProto, layout: Layout, output: str | None, actions: Actions
+    model: onnx.ModelProto, spaces: RoleSpaces, output: str | None, actions: Actions
 ) -> tuple[ImportedNetwork, dict[str, NDArray[np.float32]]]:
     """With its genes. `output` names the action, where several outputs could be it."""
     graph, builder = model.graph, NetworkBuilder()
     reader, weights = GraphReader(model, builder), {tensor.name for tensor in graph.initializer}
     shapes = {x.name: _input_shape(x) for x in graph.input if x.name not in weights}
-    observed = _observation_name(shapes, layout)
-    size, shape = sum(layout.inputs.values()), shapes.pop(observed)
+    observed = _observation_name(shapes, spaces)
+    size, shape = sum(spaces.inputs.values()), shapes.pop(observed)
     slots = builder.observation((size,)).slots
     if padding := math.prod(shape) - size:
         slots = np.concatenate([slots, builder.variable(np.zeros(padding)).slots])
@@ -50,14 +50,14 @@ def imported_network(
     reader.read(graph)
 
     sizes = {x.name: _output_size(x, reader) for x in graph.output}
-    chosen = _action_name(sizes, layout, output, reader)
-    action = builder.variable(reader.tensor(chosen)).slots.ravel()[: len(layout.low)]
+    chosen = _action_name(sizes, spaces, output, reader)
+    action = builder.variable(reader.tensor(chosen)).slots.ravel()[: len(spaces.low)]
     for state, name in _next_states(
         states, {name: size for name, size in sizes.items() if name != chosen}
     ).items():
         builder.keep(states[state], reader.tensor(name))
-    limited = builder.variable(_limited(builder, Variable(action), layout, actions))
-    return builder.network(limited, layout.inputs, layout.outputs)
+    limited = builder.variable(_limited(builder, Variable(action), spaces, actions))
+    return builder.network(limited, spaces.inputs, spaces.outputs)
 
 
 def _declared_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
@@ -71,13 +71,13 @@ def _input_shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     return _declared_shape(value)
 
 
-def _observation_name(shapes: Mapping[str, tuple[int, ...]], layout: Layout) -> str:
+def _observation_name(shapes: Mapping[str, tuple[int, ...]], spaces: RoleSpaces) -> str:
     """The first input of the right size. A recurrent state may have that size too, and is then told by its name."""
-    size = sum(layout.inputs.values())
-    fitting = [name for name, shape in shapes.items() if math.prod(shape) in (size, layout.padded[0])]
+    size = sum(spaces.inputs.values())
+    fitting = [name for name, shape in shapes.items() if math.prod(shape) in (size, spaces.padded[0])]
     if not fitting or max(map(math.prod, shapes.values())) > MAX_UNITS:
         raise InputError(
-            f"should take an observation of {size} numbers, {dict(layout.inputs)}, in a batch of 1 or of any "
+            f"should take an observation of {size} numbers, {dict(spaces.inputs)}, in a batch of 1 or of any "
             f"size, but its inputs are shaped {shapes}"
         )
     return min(fitting, key=lambda name: bool(_STATE_NAME.search(str(name))))
@@ -90,18 +90,20 @@ def _output_size(value: onnx.ValueInfoProto, reader: GraphReader) -> int:
     )
 
 
-def _action_name(sizes: Mapping[str, int], layout: Layout, output: str | None, reader: GraphReader) -> str:
+def _action_name(
+    sizes: Mapping[str, int], spaces: RoleSpaces, output: str | None, reader: GraphReader
+) -> str:
     if output is not None and output not in sizes:
         raise InputError(f"--output: it has no output {output!r}. {suggestion(output, sizes)}")
     named = [name for name in sizes if str(name).lower() in _ACTION_NAMES] if output is None else [output]
     candidates = named or list(sizes)
-    fitting = [name for name in candidates if sizes[name] in (len(layout.low), layout.padded[1])]
+    fitting = [name for name in candidates if sizes[name] in (len(spaces.low), spaces.padded[1])]
     if candidates and candidates[0] not in fitting:
         # The action usually comes first. If that cannot be read, another output must not stand in for it.
         reader.tensor(candidates[0])
     if not fitting:
         raise InputError(
-            f"should give an action of {len(layout.low)} numbers, {dict(layout.outputs)}, "
+            f"should give an action of {len(spaces.low)} numbers, {dict(spaces.outputs)}, "
             f"but its outputs have the sizes {dict(sizes)}"
         )
     if len(fitting) > 1:
@@ -124,15 +126,15 @@ def _next_states(states: Mapping[str, Variable], sizes: Mapping[str, int]) -> di
     return pairs
 
 
-def _limited(builder: NetworkBuilder, action: Variable, layout: Layout, actions: Actions) -> Tensor:
+def _limited(builder: NetworkBuilder, action: Variable, spaces: RoleSpaces, actions: Actions) -> Tensor:
     if actions == "own":
         return action
     if actions == "rescale":
-        if not np.isfinite([layout.low, layout.high]).all():
+        if not np.isfinite([spaces.low, spaces.high]).all():
             raise InputError("--actions rescale: this task's actions have no finite bounds")
-        spread = builder.binary("mul", action, (layout.high - layout.low) / 2)
-        action = builder.binary("add", spread, (layout.high + layout.low) / 2)
-    return clipped(builder, action, layout.low, layout.high)
+        spread = builder.binary("mul", action, (spaces.high - spaces.low) / 2)
+        action = builder.binary("add", spread, (spaces.high + spaces.low) / 2)
+    return clipped(builder, action, spaces.low, spaces.high)
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -34,7 +34,7 @@ JOINT = 0.01
 WIDEST_GAP = 0.05
 """Walls close a ring across a gap of up to this share of the ring's length."""
 
-Shapes = NDArray[np.object_]
+Geometries = NDArray[np.object_]
 Coordinate = Annotated[float, Field(gt=-FURTHEST, lt=FURTHEST)]
 Length = Annotated[float, Field(gt=0, lt=FURTHEST)]
 Count = Annotated[int, Field(ge=1)]
@@ -145,7 +145,7 @@ def read_wall_list(table: dict[str, Any]) -> Contents:
     return contents
 
 
-def _interior(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], list[ListedWall]]:
+def _interior(walls: list[ListedWall], neighbours: Geometries) -> tuple[list[Block], list[ListedWall]]:
     """The solid blocks inside rings of walls, and the walls that are in no ring. A ring in a ring is a courtyard.
 
     Rings are found from the lowest `bottom` up. Walls left over may close one with walls that start higher,
@@ -160,7 +160,7 @@ def _interior(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block],
     return blocks, loose
 
 
-def _closed(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], list[ListedWall]]:
+def _closed(walls: list[ListedWall], neighbours: Geometries) -> tuple[list[Block], list[ListedWall]]:
     """The blocks that these walls enclose, and the walls that touch none."""
     if not walls:
         return [], []
@@ -185,22 +185,22 @@ def _closed(walls: list[ListedWall], neighbours: Shapes) -> tuple[list[Block], l
     return blocks, list(compress(walls, ~used))
 
 
-def _lines(walls: list[ListedWall]) -> Shapes:
+def _lines(walls: list[ListedWall]) -> Geometries:
     return shapely.linestrings(np.reshape([(wall.start, wall.end) for wall in walls], (-1, 2, 2)))
 
 
-def _ends(lines: Shapes) -> Shapes:
+def _ends(lines: Geometries) -> Geometries:
     return shapely.points(shapely.get_coordinates(lines))
 
 
-def _loose_ends(lines: Shapes) -> tuple[Shapes, Indices]:
+def _loose_ends(lines: Geometries) -> tuple[Geometries, Indices]:
     """The ends that no other line touches, and the line of each."""
     ends = _ends(lines)
     touched = np.bincount(shapely.STRtree(lines).query(ends, "dwithin", JOINT)[0], minlength=len(ends))
     return ends[touched < 2], np.flatnonzero(touched < 2) // 2
 
 
-def _bridges(lines: Shapes) -> Shapes:
+def _bridges(lines: Geometries) -> Geometries:
     """From each loose end to the nearest line that does not already meet its own."""
     bridges = []
     for end, number in zip(*_loose_ends(lines), strict=True):
@@ -211,7 +211,7 @@ def _bridges(lines: Shapes) -> Shapes:
     return np.array([bridge for bridge in bridges if bridge.length <= widest], object)
 
 
-def _enclosed(*lines: Shapes) -> list[shapely.Geometry]:
+def _enclosed(*lines: Geometries) -> list[shapely.Geometry]:
     """For each connected set of lines, the area that it encloses."""
     traces = polygons_in(shapely.union_all(shapely.buffer(np.concatenate(lines), JOINT, cap_style="square")))
     rooms = [shapely.polygons(shapely.get_rings(trace)[1:]) for trace in traces if trace.interiors]

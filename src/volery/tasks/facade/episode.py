@@ -1,11 +1,11 @@
 """The event loop that joins deciding, traffic and motion, and alone holds the true dirt and batteries.
 
     start(...)
-    while outcome.unfinished and world.due[drone := world.event_queue[1]] < outcome.ends_at:
-        step(world, outcome, drone, world.due[drone])
+    while outcome.unfinished and episode.due[drone := episode.event_queue[1]] < outcome.ends_at:
+        step(episode, outcome, drone, episode.due[drone])
     finish(...)
 
-Each can be called from Python. Another simulator may fly `world.traffic.grants[drone].flight` itself,
+Each can be called from Python. Another simulator may fly `episode.traffic.grants[drone].flight` itself,
 and call `step` once the drone is due and has really arrived.
 """
 
@@ -30,12 +30,12 @@ from volery.tasks.facade.deciding.agent import (
 from volery.tasks.facade.deciding.planner import advance, next_place, share_out
 from volery.tasks.facade.deciding.program import decide
 from volery.tasks.facade.deciding.state import ASKING, CLEANING, LANDING, LOOKING, READY, SWAPPING
+from volery.tasks.facade.episode_state import EpisodeState, Outcome, Starts, TrueState
 from volery.tasks.facade.flight.contact import follow, in_earshot, review
 from volery.tasks.facade.flight.motion import arrival, departure
 from volery.tasks.facade.flight.traffic import admit, reply_to
 from volery.tasks.facade.journal import Entry, State, note, note_flight
 from volery.tasks.facade.records import BASE, SLOTS, Record, Records, Rules
-from volery.tasks.facade.world import Outcome, Starts, TrueState, World
 
 _AT_BASE, _HOVERING, _FLYING, _CLEANING, _SWAPPING, _OUT = map(int, State)
 
@@ -72,14 +72,14 @@ def schedule(due: NDArray[np.float64], event_queue: NDArray[np.int64], drone: in
 
 
 @jit(allocates=False)
-def _lose_drones(world: World, now: float) -> None:
+def _lose_drones(episode: EpisodeState, now: float) -> None:
     """Take out drones spread evenly through the fleet. They tell nobody."""
-    bodies, count = world.bodies, world.navigator.rules.lost_drones
+    bodies, count = episode.bodies, episode.navigator.rules.lost_drones
     for drone in range(len(bodies)):
         chosen = (drone + 1) * count // len(bodies) > drone * count // len(bodies)
         if chosen and not bodies[drone].out and not bodies[drone].lost:
             bodies[drone].lost = True
-            schedule(world.due, world.event_queue, drone, now)
+            schedule(episode.due, episode.event_queue, drone, now)
 
 
 @jit(inline=True, allocates=False)
@@ -88,38 +88,38 @@ def _renew_patience(outcome: Outcome, rules: Rules, now: float) -> None:
 
 
 @jit(allocates=False)
-def start(world: World, outcome: Outcome, starts: Starts, scenario: int) -> None:
+def start(episode: EpisodeState, outcome: Outcome, starts: Starts, scenario: int) -> None:
     """Put full drones on their pads, before dirty walls. Those that are out since an earlier group stay out."""
-    rules = world.navigator.rules
-    outcome.unfinished = world.journal.written[0] = 0
+    rules = episode.navigator.rules
+    outcome.unfinished = episode.journal.written[0] = 0
     _renew_patience(outcome, rules, 0.0)
-    for cell in range(len(world.dirt)):
-        world.dirt[cell] = starts.dirt[scenario, cell]
-        outcome.unfinished += world.dirt[cell] > 0
-    for station in range(len(world.stations)):
-        world.stations[station] = 0.0
-    world.monitor.first.time = math.inf
+    for cell in range(len(episode.dirt)):
+        episode.dirt[cell] = starts.dirt[scenario, cell]
+        outcome.unfinished += episode.dirt[cell] > 0
+    for station in range(len(episode.stations)):
+        episode.stations[station] = 0.0
+    episode.monitor.first.time = math.inf
     for drone in range(rules.drones):
-        body, agent, pad = world.bodies[drone], world.agents[drone], starts.pads[scenario, drone]
+        body, agent, pad = episode.bodies[drone], episode.agents[drone], starts.pads[scenario, drone]
         body.took_off, body.tank, body.lost, body.acted = math.inf, rules.tank, False, False
         body.out = outcome.out[drone // 8] >> drone % 8 & 1 == 1
         agent.random = starts.seeds[scenario] + np.uint64(drone) * np.uint64(0xD1B54A32D192ED03)
-        wake(agent, world.memory, drone, pad, np.uint64(uniform(agent) * 2.0**63))
-        admit(world.traffic, drone, pad)
-        follow(world.monitor, drone, world.traffic.grants[drone].flight)
-        world.monitor.tracks[drone].crashed, world.monitor.tracks[drone].silent = False, body.out
-        schedule(world.due, world.event_queue, drone, math.inf if body.out else 0.0)
+        wake(agent, episode.memory, drone, pad, np.uint64(uniform(agent) * 2.0**63))
+        admit(episode.traffic, drone, pad)
+        follow(episode.monitor, drone, episode.traffic.grants[drone].flight)
+        episode.monitor.tracks[drone].crashed, episode.monitor.tracks[drone].silent = False, body.out
+        schedule(episode.due, episode.event_queue, drone, math.inf if body.out else 0.0)
     if outcome.dirt <= outcome.lose_below:
-        _lose_drones(world, 0.0)
+        _lose_drones(episode, 0.0)
     if rules.planned:
-        share_out(world.tour, world.navigator, world.dirt)
+        share_out(episode.tour, episode.navigator, episode.dirt)
 
 
 @jit(allocates=False)
-def _scrub(world: World, outcome: Outcome, drone: int, now: float) -> float:
+def _scrub(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> float:
     """Take off the dirt that a drone has cleaned by now, and return it in whole dirty cells."""
-    body, cell, rules = world.bodies[drone], world.agents[drone].place, world.navigator.rules
-    dirt, share = world.dirt, world.navigator.site_map.places[cell].share
+    body, cell, rules = episode.bodies[drone], episode.agents[drone].place, episode.navigator.rules
+    dirt, share = episode.dirt, episode.navigator.site_map.places[cell].share
     removed = dirt[cell] * share
     if now >= body.arrives + removed * rules.cell_time:
         outcome.unfinished -= removed > 0
@@ -143,96 +143,96 @@ def _end_sortie(body: TrueState, rules: Rules, outcome: Outcome, now: float) -> 
 
 
 @jit(allocates=False)
-def _note_now(world: World, drone: int, state: int, now: float) -> Entry:
-    flight = world.monitor.tracks[drone].flight
-    entry = note(world.journal, drone, state, flight, flight.last)
-    took_off = now if state == _AT_BASE else world.bodies[drone].took_off
-    entry.start, entry.empty_at = now, took_off + world.navigator.rules.endurance
+def _note_now(episode: EpisodeState, drone: int, state: int, now: float) -> Entry:
+    flight = episode.monitor.tracks[drone].flight
+    entry = note(episode.journal, drone, state, flight, flight.last)
+    took_off = now if state == _AT_BASE else episode.bodies[drone].took_off
+    entry.start, entry.empty_at = now, took_off + episode.navigator.rules.endurance
     return entry
 
 
 @jit(inline=True, allocates=False)
-def _stop_cleaning(world: World, outcome: Outcome, drone: int, now: float) -> None:
-    agent, rules = world.agents[drone], world.navigator.rules
-    before = world.dirt[agent.place]
-    removed = _scrub(world, outcome, drone, now)
-    cleaned(agent, world.memory, rules, before, world.dirt[agent.place])
-    if rules.planned and world.dirt[agent.place] > 0:
-        advance(world.tour, drone, -1)
-    if len(world.journal.entries) and removed > 0:
-        entry = _note_now(world, drone, _CLEANING, world.bodies[drone].arrives)
+def _stop_cleaning(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> None:
+    agent, rules = episode.agents[drone], episode.navigator.rules
+    before = episode.dirt[agent.place]
+    removed = _scrub(episode, outcome, drone, now)
+    cleaned(agent, episode.memory, rules, before, episode.dirt[agent.place])
+    if rules.planned and episode.dirt[agent.place] > 0:
+        advance(episode.tour, drone, -1)
+    if len(episode.journal.entries) and removed > 0:
+        entry = _note_now(episode, drone, _CLEANING, episode.bodies[drone].arrives)
         entry.cell, entry.removed, entry.end = agent.place, removed, now
-        _note_now(world, drone, _HOVERING, now)
+        _note_now(episode, drone, _HOVERING, now)
 
 
 @jit(inline=True, allocates=False)
-def _set_out(world: World, drone: int, now: float) -> float:
+def _set_out(episode: EpisodeState, drone: int, now: float) -> float:
     """Fly the flight that was just granted, and return when the work at its end will be done."""
-    body, agent, flight = world.bodies[drone], world.agents[drone], world.traffic.grants[drone].flight
-    site_map, rules = world.navigator.site_map, world.navigator.rules
-    review(world.monitor, site_map.obstacles, rules, drone, now)
-    follow(world.monitor, drone, flight)
+    body, agent, flight = episode.bodies[drone], episode.agents[drone], episode.traffic.grants[drone].flight
+    site_map, rules = episode.navigator.site_map, episode.navigator.rules
+    review(episode.monitor, site_map.obstacles, rules, drone, now)
+    follow(episode.monitor, drone, flight)
     grounded = body.took_off == math.inf and not body.out
     body.took_off = min(body.took_off, departure(flight))
     body.arrives = arrival(flight) if flight.last > 1 else now + rules.pause
-    if len(world.journal.entries):
+    if len(episode.journal.entries):
         states = _AT_BASE if grounded else _HOVERING, _SWAPPING if agent.phase == LANDING else _HOVERING
-        note_flight(world.journal, drone, flight, states, body.took_off + rules.endurance)
+        note_flight(episode.journal, drone, flight, states, body.took_off + rules.endurance)
     if agent.phase != CLEANING:
         return body.arrives
     if rules.planned:
-        advance(world.tour, drone, 1)
+        advance(episode.tour, drone, 1)
     # Nobody else can clean a cell that this drone holds, so the time that it will take is known now.
-    work = world.dirt[agent.place] * site_map.places[agent.place].share * rules.cell_time
+    work = episode.dirt[agent.place] * site_map.places[agent.place].share * rules.cell_time
     return body.arrives + min(work, body.tank)
 
 
 @jit(inline=True, allocates=False)
-def _act(world: World, outcome: Outcome, drone: int, now: float) -> float:
+def _act(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> float:
     """Let a drone decide and ask the traffic. Returns when it is next due."""
-    body, agent, navigator = world.bodies[drone], world.agents[drone], world.navigator
+    body, agent, navigator = episode.bodies[drone], episode.agents[drone], episode.navigator
     rules, cells = navigator.rules, navigator.site_map.cells
     agent.battery = 1 - max(now - body.took_off, 0.0) / rules.endurance
     if body.out:
         place, cell = BASE, NONE
     elif rules.planned:
-        place = next_place(world.tour, agent, navigator, world.dirt, world.due, now)
+        place = next_place(episode.tour, agent, navigator, episode.dirt, episode.due, now)
         cell = max(place, NONE)
     else:
         if rules.remembers:
-            count = in_earshot(world.monitor, rules, drone, now)
-            confer(world.agents, world.memory, drone, world.monitor.boxes.found[:count])
-        place, cell = decide(world.machine, agent, world.memory, navigator)
+            count = in_earshot(episode.monitor, rules, drone, now)
+            confer(episode.agents, episode.memory, drone, episode.monitor.boxes.found[:count])
+        place, cell = decide(episode.machine, agent, episode.memory, navigator)
     outcome.decisions += not body.out
     outcome.invalid += place == NONE and not rules.planned
     body.acted |= place != NONE and agent.place != BASE and not body.out
     intend(agent, cells, place, cell)
     while agent.phase == ASKING:
-        answered(agent, cells, reply_to(world.traffic, navigator, drone, agent.request, now))
-    return now + rules.pause if agent.phase == READY else _set_out(world, drone, now)
+        answered(agent, cells, reply_to(episode.traffic, navigator, drone, agent.request, now))
+    return now + rules.pause if agent.phase == READY else _set_out(episode, drone, now)
 
 
 @jit(inline=True, allocates=False)
-def _drop_out(world: World, outcome: Outcome, drone: int, now: float) -> float:
+def _drop_out(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> float:
     """Count a drone as lost or drained. Returns when it can be brought home."""
-    body = world.bodies[drone]
-    if len(world.journal.entries):
-        _note_now(world, drone, _OUT, now)
-    _end_sortie(body, world.navigator.rules, outcome, now)
+    body = episode.bodies[drone]
+    if len(episode.journal.entries):
+        _note_now(episode, drone, _OUT, now)
+    _end_sortie(body, episode.navigator.rules, outcome, now)
     outcome.drained += not body.lost
     outcome.clock += now
     outcome.out[drone // 8] |= 1 << drone % 8
-    world.monitor.tracks[drone].silent = body.out = True
-    world.agents[drone].phase = READY
-    return max(now, arrival(world.traffic.grants[drone].flight))
+    episode.monitor.tracks[drone].silent = body.out = True
+    episode.agents[drone].phase = READY
+    return max(now, arrival(episode.traffic.grants[drone].flight))
 
 
 @jit(inline=True, allocates=False)
-def _land(world: World, outcome: Outcome, drone: int, now: float) -> float:
+def _land(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> float:
     """Queue a drone at the first free station. Returns when it will have swapped."""
-    body, rules, stations = world.bodies[drone], world.navigator.rules, world.stations
+    body, rules, stations = episode.bodies[drone], episode.navigator.rules, episode.stations
     _end_sortie(body, rules, outcome, now)
-    landed(world.agents[drone])
+    landed(episode.agents[drone])
     station = 0
     for other in range(len(stations)):
         station = other if stations[other] < stations[station] else station
@@ -243,45 +243,45 @@ def _land(world: World, outcome: Outcome, drone: int, now: float) -> float:
 
 
 @jit(inline=True, allocates=False)
-def step(world: World, outcome: Outcome, drone: int, now: float) -> None:
+def step(episode: EpisodeState, outcome: Outcome, drone: int, now: float) -> None:
     """Attend to a drone that is due: end what it was doing, and start what it does next."""
-    body, agent, rules = world.bodies[drone], world.agents[drone], world.navigator.rules
+    body, agent, rules = episode.bodies[drone], episode.agents[drone], episode.navigator.rules
     phase = agent.phase
     if phase == CLEANING:
-        _stop_cleaning(world, outcome, drone, now)
+        _stop_cleaning(episode, outcome, drone, now)
     if not body.out and (body.lost or now >= body.took_off + rules.endurance):
-        due = _drop_out(world, outcome, drone, now)
+        due = _drop_out(episode, outcome, drone, now)
     elif phase == LANDING:
-        due = _land(world, outcome, drone, now)
+        due = _land(episode, outcome, drone, now)
     elif outcome.unfinished:
         if phase == LOOKING:
-            vantage = world.navigator.site_map.places[agent.place]
+            vantage = episode.navigator.site_map.places[agent.place]
             for slot in range(SLOTS):
-                body.sight[slot] = 0.0 if vantage.slots[slot] == NONE else world.dirt[vantage.slots[slot]]
-            looked(agent, world.memory, rules, vantage, body.sight)
+                body.sight[slot] = 0.0 if vantage.slots[slot] == NONE else episode.dirt[vantage.slots[slot]]
+            looked(agent, episode.memory, rules, vantage, body.sight)
         elif phase == SWAPPING:
             swapped(agent)
-            if len(world.journal.entries):
-                _note_now(world, drone, _AT_BASE, now)
-        due = _act(world, outcome, drone, now)
+            if len(episode.journal.entries):
+                _note_now(episode, drone, _AT_BASE, now)
+        due = _act(episode, outcome, drone, now)
         if body.out:
             body.took_off, due = math.inf, math.inf if agent.place == BASE else due
     else:
         return
-    schedule(world.due, world.event_queue, drone, min(due, body.took_off + rules.endurance))
+    schedule(episode.due, episode.event_queue, drone, min(due, body.took_off + rules.endurance))
     if phase == CLEANING and outcome.dirt <= outcome.lose_below:
-        _lose_drones(world, now)
+        _lose_drones(episode, now)
 
 
 @jit(allocates=False)
-def finish(world: World, outcome: Outcome, now: float) -> None:
+def finish(episode: EpisodeState, outcome: Outcome, now: float) -> None:
     """Close the accounts of an episode that ends now."""
-    rules, first = world.navigator.rules, world.monitor.first
+    rules, first = episode.navigator.rules, episode.monitor.first
     for drone in range(rules.drones):
-        body = world.bodies[drone]
-        if world.agents[drone].phase == CLEANING:
-            _stop_cleaning(world, outcome, drone, now)
-        review(world.monitor, world.navigator.site_map.obstacles, rules, drone, now)
+        body = episode.bodies[drone]
+        if episode.agents[drone].phase == CLEANING:
+            _stop_cleaning(episode, outcome, drone, now)
+        review(episode.monitor, episode.navigator.site_map.obstacles, rules, drone, now)
         if not body.out:
             _end_sortie(body, rules, outcome, now)
             outcome.clock += now
@@ -290,14 +290,18 @@ def finish(world: World, outcome: Outcome, now: float) -> None:
         outcome.contact.time = outcome.seconds + first.time
         outcome.contact.drone, outcome.contact.other = first.drone, first.other
     for drone in range(rules.drones):
-        outcome.static += not world.bodies[drone].acted
-        outcome.crashed += world.monitor.tracks[drone].crashed
+        outcome.static += not episode.bodies[drone].acted
+        outcome.crashed += episode.monitor.tracks[drone].crashed
     outcome.seconds += now
 
 
 @jit(allocates=False)
 def fly_some(
-    world: World, genomes: NDArray[np.int32], starts: Starts, outcomes: Records[Outcome], cursor: Cursor
+    episode: EpisodeState,
+    genomes: NDArray[np.int32],
+    starts: Starts,
+    outcomes: Records[Outcome],
+    cursor: Cursor,
 ) -> bool:
     """Fly on through the genomes and scenarios, each from where its outcome stands. Returns whether any are left."""
     loaded, steps = NONE, 0
@@ -305,19 +309,19 @@ def fly_some(
         genome, scenario = divmod(cursor.trial, len(starts.seeds))
         outcome = outcomes[genome, scenario]
         if not cursor.started and not outcome.unfinished:
-            if genome != loaded and not world.navigator.rules.planned:
-                load(world.machine, genomes[genome])
-            start(world, outcome, starts, scenario)
+            if genome != loaded and not episode.navigator.rules.planned:
+                load(episode.machine, genomes[genome])
+            start(episode, outcome, starts, scenario)
             loaded, cursor.started = genome, True
         if cursor.started:
             now = 0.0
             while outcome.unfinished and now < outcome.ends_at:
                 if steps == _STEPS_PER_CALL:
                     return True
-                drone = world.event_queue[1]
-                now, steps = min(world.due[drone], outcome.ends_at), steps + 1
+                drone = episode.event_queue[1]
+                now, steps = min(episode.due[drone], outcome.ends_at), steps + 1
                 if now < outcome.ends_at:
-                    step(world, outcome, drone, now)
-            finish(world, outcome, now)
+                    step(episode, outcome, drone, now)
+            finish(episode, outcome, now)
         cursor.trial, cursor.started = cursor.trial + cursor.stride, False
     return False

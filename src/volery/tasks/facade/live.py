@@ -10,6 +10,7 @@ from volery.search.gp.interpreter import load
 from volery.search.gp.space import ProgramSpace
 from volery.tasks.facade.deciding.state import READY, SWAPPING
 from volery.tasks.facade.episode import finish, schedule, start, step
+from volery.tasks.facade.episode_state import EpisodeState, Outcome, TrueState
 from volery.tasks.facade.flight.contact import CollisionMonitor, follow
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.flight.guidance import DELAY, guide, has_arrived
@@ -18,7 +19,6 @@ from volery.tasks.facade.flight.traffic import Reservation
 from volery.tasks.facade.journal import Entry
 from volery.tasks.facade.records import Records, Rules
 from volery.tasks.facade.trials import Shift, Trials
-from volery.tasks.facade.world import Outcome, TrueState, World
 
 Vectors = NDArray[np.float64]
 """(drones, 3): east, north and up."""
@@ -31,17 +31,17 @@ _MOMENT = 1e-6
 
 @jit(allocates=False)
 def _await_arrivals(
-    world: World, arrived: NDArray[np.bool_], now: float, positions: Vectors, velocities: Vectors
+    episode: EpisodeState, arrived: NDArray[np.bool_], now: float, positions: Vectors, velocities: Vectors
 ) -> bool:
     """Put off the errands of drones that are late. Returns whether any drone is due."""
     grants, rules, due, event_queue = (
-        world.traffic.grants,
-        world.navigator.rules,
-        world.due,
-        world.event_queue,
+        episode.traffic.grants,
+        episode.navigator.rules,
+        episode.due,
+        episode.event_queue,
     )
-    for drone in range(len(world.bodies)):
-        body, phase = world.bodies[drone], world.agents[drone].phase
+    for drone in range(len(episode.bodies)):
+        body, phase = episode.bodies[drone], episode.agents[drone].phase
         travels = not body.out and phase != READY and phase != SWAPPING
         if travels and not arrived[drone] and not body.lost and now >= body.arrives:
             where, velocity = point(positions[drone]), point(velocities[drone])
@@ -98,17 +98,17 @@ class LiveShift:
     ) -> None:
         """`outcome` is one record of `trials.new_outcomes`, and is filled in as the work goes on."""
         self._rules, self.outcome, self.pads = trials.rules, outcome, shift.pads[scenario, :]
-        self.world = trials.new_world(shift, space, entries=int(keep_journal))
+        self.episode = trials.new_episode_state(shift, space, entries=int(keep_journal))
         self._arrived = np.zeros(trials.drones, bool)
         self._now = 0.0
         if not self._rules["planned"]:
-            load(self.world.machine, np.array(genome, np.int32))
-        start(self.world, outcome, shift.starts, scenario)
+            load(self.episode.machine, np.array(genome, np.int32))
+        start(self.episode, outcome, shift.starts, scenario)
 
     @property
     def entries(self) -> Records[Entry]:
         """The journal so far."""
-        return self.world.journal.entries[: self.world.journal.written[0]]
+        return self.episode.journal.entries[: self.episode.journal.written[0]]
 
     @property
     def over(self) -> bool:
@@ -116,13 +116,13 @@ class LiveShift:
 
     def commands(self, now: float, positions: Vectors, velocities: Vectors) -> Vectors:
         """Let the drones that are due decide, and return the velocity that each should fly until the next call."""
-        world, rules = self.world, self._rules
-        bodies, grants = world.bodies, world.traffic.grants
+        episode, rules = self.episode, self._rules
+        bodies, grants = episode.bodies, episode.traffic.grants
         self._now = min(now, self.outcome["ends_at"])
-        if _await_arrivals(world, self._arrived, now, positions, velocities):
-            while not self.over and world.due[drone := world.event_queue[1]] <= now:
+        if _await_arrivals(episode, self._arrived, now, positions, velocities):
+            while not self.over and episode.due[drone := episode.event_queue[1]] <= now:
                 self._attend(drone, now, positions)
-        if world.due[world.event_queue[1]] == math.inf:
+        if episode.due[episode.event_queue[1]] == math.inf:
             self._now = self.outcome["ends_at"]
         commands = np.empty((len(positions), 3))
         _steer(bodies, grants, rules, now, positions, velocities, commands)
@@ -131,17 +131,17 @@ class LiveShift:
     def close(self, touched: NDArray[np.bool_]) -> None:
         """Finish the outcome. Who has crashed is not worked out from the plans, but taken from `touched`."""
         crashed = int(self.outcome["crashed"])
-        finish(self.world, self.outcome, self._now)
+        finish(self.episode, self.outcome, self._now)
         self.outcome["crashed"] = crashed + np.count_nonzero(touched)
 
     def _attend(self, drone: int, now: float, positions: Vectors) -> None:
-        journal = self.world.journal
+        journal = self.episode.journal
         # Room for what one step notes, and then for what `finish` does.
         needed = journal.written[0] + MAX_KNOTS + 2 * (len(positions) + 2)
         if 0 < len(journal.entries) < needed:
             longer = Entry.zeros(2 * needed)
             longer[: len(journal.entries)] = journal.entries
-            self.world = self.world._replace(journal=journal._replace(entries=longer))
-        _locate(self.world.monitor, now, positions)
-        step(self.world, self.outcome, drone, now)
+            self.episode = self.episode._replace(journal=journal._replace(entries=longer))
+        _locate(self.episode.monitor, now, positions)
+        step(self.episode, self.outcome, drone, now)
         self._arrived[drone] = False

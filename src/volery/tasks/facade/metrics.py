@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from volery.simulation.task import Metric
+from volery.tasks.facade.episode_state import Outcome
 from volery.tasks.facade.flight.motion import leg_time
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.trials import Trials
-from volery.tasks.facade.world import Outcome
 
 # The weights of the paper's penalty, with time in units of 100 s and energy in full batteries.
 _PER_DIRT, _PER_SECOND, _PER_BATTERY = 50, 1, 100

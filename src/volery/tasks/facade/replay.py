@@ -11,11 +11,11 @@ from volery.search.gp.space import ProgramSpace
 from volery.simulation.task import Trace, check_trace_size
 from volery.sites.model import Site
 from volery.tasks.facade.episode import fly_some, new_cursor
+from volery.tasks.facade.episode_state import Outcome
 from volery.tasks.facade.flight.motion import progress
 from volery.tasks.facade.journal import Entry, Journal, State
 from volery.tasks.facade.records import Records
 from volery.tasks.facade.trials import Shift, Trials
-from volery.tasks.facade.world import Outcome
 
 SAMPLE_SECONDS = 0.05
 
@@ -93,10 +93,10 @@ def record(trials: Trials, space: ProgramSpace, genome: NDArray[np.int32]) -> Re
     """Fly one scenario, once to count its entries and again to keep them."""
 
     def flown(shift: Shift, outcomes: Records[Outcome], entries: int) -> Journal:
-        world, cursor = trials.new_world(shift, space, entries), new_cursor()
-        while fly_some(world, genome[None], shift.starts, outcomes, cursor):
+        episode, cursor = trials.new_episode_state(shift, space, entries), new_cursor()
+        while fly_some(episode, genome[None], shift.starts, outcomes, cursor):
             pass
-        return world.journal
+        return episode.journal
 
     def fly(shift: Shift, outcomes: Records[Outcome]) -> Records[Entry]:
         return flown(shift, outcomes, flown(shift, outcomes.copy(), 1).written[0]).entries

@@ -15,12 +15,12 @@ from volery.simulation.scenarios import Scenarios
 from volery.support.limits import MAX_EPISODE_SECONDS
 from volery.tasks.facade import random_draws
 from volery.tasks.facade.episode import fly_some, new_cursor
+from volery.tasks.facade.episode_state import EpisodeState, Outcome, Starts, new_episode_state
 from volery.tasks.facade.flight.course import new_navigator
 from volery.tasks.facade.records import Place, Records, Rules, SiteMap
 from volery.tasks.facade.settings import CleaningJob, DirtPattern, FacadeController
 from volery.tasks.facade.site_map import pack
 from volery.tasks.facade.worksite import COLUMNS_PER_DRONE, Worksite, worksite
-from volery.tasks.facade.world import Outcome, Starts, World, new_world
 
 _BATCH_CELLS = 1 << 21
 """Scenarios times cells that are drawn at once."""
@@ -113,9 +113,9 @@ class Trials:
         )
         return outcomes
 
-    def new_world(self, shift: Shift, space: ProgramSpace, entries: int = 0) -> World:
+    def new_episode_state(self, shift: Shift, space: ProgramSpace, entries: int = 0) -> EpisodeState:
         navigator = new_navigator(shift.site_map, self.rules)
-        return new_world(navigator, space.machine(), self.job.swap_stations or self.drones, entries)
+        return new_episode_state(navigator, space.machine(), self.job.swap_stations or self.drones, entries)
 
     def fly(self, space: ProgramSpace, genomes: NDArray[np.int32], compute: Compute) -> Records[Outcome]:
         """(genomes, scenarios)"""
@@ -124,8 +124,8 @@ class Trials:
         def work(worker: int, workers: int) -> None:
             try:
                 for shift in self.shifts:
-                    world, cursor = self.new_world(shift, space), new_cursor(worker, workers)
-                    while fly_some(world, genomes, shift.starts, outcomes, cursor):
+                    episode, cursor = self.new_episode_state(shift, space), new_cursor(worker, workers)
+                    while fly_some(episode, genomes, shift.starts, outcomes, cursor):
                         if interrupted.is_set():
                             return
             except BaseException:

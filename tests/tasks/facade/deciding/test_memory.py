@@ -17,25 +17,25 @@ DRONES = 5
 def test_a_drone_knows_exactly_what_it_found_or_was_told(seed, events):
     random, task = np.random.default_rng(seed), two_walls(DRONES, controller=MEMORY)
     _, trials = next(prepare(task, task.controller, scenarios()))
-    site_map, world = trials.shifts[0].site_map, trials.new_world(trials.shifts[0], task.space())
+    site_map, episode = trials.shifts[0].site_map, trials.new_episode_state(trials.shifts[0], task.space())
     for drone in range(DRONES):
-        wake(world.agents[drone], world.memory, drone, trials.shifts[0].pads[0, drone], np.uint64(0))
+        wake(episode.agents[drone], episode.memory, drone, trials.shifts[0].pads[0, drone], np.uint64(0))
     clean = [set() for _ in range(DRONES + 1)]
     for drone, other, cell, meets in random.integers(
         [DRONES, DRONES + 1, site_map.cells, 5], size=(events, 4)
     ):
         if meets:
-            found_clean(world.memory, drone, cell)
+            found_clean(episode.memory, drone, cell)
             clean[drone].add(cell)
         else:
-            swap_news(world.memory, drone, other)
+            swap_news(episode.memory, drone, other)
             clean[drone] |= clean[other]
             clean[other] |= clean[drone]
 
-    for drone, agent in enumerate(world.agents):
+    for drone, agent in enumerate(episode.agents):
         cells = sorted(set(range(site_map.cells)) - clean[drone])
-        assert [open_at(world.memory, agent, rank, 1) for rank in range(len(cells) + 1)] == [*cells, NONE]
-        assert [open_before(world.memory, drone, cell) for cell in cells] == list(range(len(cells)))
+        assert [open_at(episode.memory, agent, rank, 1) for rank in range(len(cells) + 1)] == [*cells, NONE]
+        assert [open_before(episode.memory, drone, cell) for cell in cells] == list(range(len(cells)))
 
         here = random.uniform(0, 8, 3)
         apart = site_map.places["position"][cells] - here
@@ -44,6 +44,6 @@ def test_a_drone_knows_exactly_what_it_found_or_was_told(seed, events):
         )
         agent["anchor"] = random.integers(site_map.cells)
         for rank in range(3):
-            nearest = nearest_open(world.memory, site_map, trials.rules, agent, tuple(here))
+            nearest = nearest_open(episode.memory, site_map, trials.rules, agent, tuple(here))
             assert seconds[cells.index(nearest)] == np.sort(seconds)[rank]
             agent["taken"][rank], agent["taken_count"] = nearest, rank + 1

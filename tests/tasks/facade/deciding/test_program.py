@@ -24,9 +24,9 @@ class Drone:
             trials.shifts[0].site_map,
             trials.shifts[0].pads[0, 1],
         )
-        world = trials.new_world(trials.shifts[0], self.task.space())
-        self.navigator = world.navigator
-        self.agent, self.memory = world.agents[1], world.memory
+        episode = trials.new_episode_state(trials.shifts[0], self.task.space())
+        self.navigator = episode.navigator
+        self.agent, self.memory = episode.agents[1], episode.memory
         wake(self.agent, self.memory, 1, self.pad, np.uint64(0))
         places = self.site_map.places
         place = (

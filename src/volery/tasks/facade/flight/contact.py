@@ -11,7 +11,7 @@ from volery.engine.jit import jit
 from volery.sites.airspace import is_clear
 from volery.sites.model import NONE, Obstacles
 from volery.tasks.facade.flight.geometry import (
-    Boxes,
+    BoundingBoxes,
     apart_squared,
     new_boxes,
     overlapping,
@@ -40,7 +40,7 @@ class Contact(Record):
 
 class CollisionMonitor(NamedTuple):
     tracks: Records[Track]
-    boxes: Boxes
+    boxes: BoundingBoxes
     first: Contact
     """The earliest so far. Its time is infinite if there was none."""
 

@@ -58,7 +58,7 @@ def miss_squared(p: Point, a: Point, b: Point) -> float:
     return apart_squared(p, between(a, b, min(max(along / max(apart_squared(a, b), 1e-18), 0.0), 1.0)))
 
 
-class Boxes(NamedTuple):
+class BoundingBoxes(NamedTuple):
     """A box for each drone."""
 
     sides: NDArray[np.float32]
@@ -70,19 +70,21 @@ class Boxes(NamedTuple):
     """Where `overlapping` lists its drones."""
 
 
-def new_boxes(drones: int) -> Boxes:
-    return Boxes(np.full((6, -(-drones // _LANES) * _LANES), np.nan, np.float32), np.zeros(drones, np.int64))
+def new_boxes(drones: int) -> BoundingBoxes:
+    return BoundingBoxes(
+        np.full((6, -(-drones // _LANES) * _LANES), np.nan, np.float32), np.zeros(drones, np.int64)
+    )
 
 
 @jit(inline=True, allocates=False)
-def set_box(boxes: Boxes, drone: int, low: Point, high: Point) -> None:
+def set_box(boxes: BoundingBoxes, drone: int, low: Point, high: Point) -> None:
     sides = boxes.sides
     sides[0, drone], sides[1, drone], sides[2, drone] = low
     sides[3, drone], sides[4, drone], sides[5, drone] = high
 
 
 @jit(inline=True, allocates=False)
-def overlapping(boxes: Boxes, drone: int, low: Point, high: Point, reach: float) -> int:
+def overlapping(boxes: BoundingBoxes, drone: int, low: Point, high: Point, reach: float) -> int:
     """List the other drones whose boxes come within `reach` of this box, and return their number."""
     sides = boxes.sides
     west, south, bottom = np.float32(low[0] - reach), np.float32(low[1] - reach), np.float32(low[2] - reach)

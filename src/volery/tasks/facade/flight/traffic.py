@@ -36,7 +36,7 @@ from volery.tasks.facade.flight.course import (
     time_home,
 )
 from volery.tasks.facade.flight.geometry import (
-    Boxes,
+    BoundingBoxes,
     copy_place,
     highest,
     lowest,
@@ -111,7 +111,7 @@ class Reservation(Record):
 
 class Traffic(NamedTuple):
     grants: Records[Reservation]
-    boxes: Boxes
+    boxes: BoundingBoxes
     """Round each drone's flight, exit and escape."""
     escapes: Records[Flight]
 

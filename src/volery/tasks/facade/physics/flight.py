@@ -15,6 +15,7 @@ from volery.models.quadrotor import POSITION, VELOCITY
 from volery.search.base import Genomes
 from volery.simulation.scenarios import Scenarios
 from volery.simulation.task import Metric, Scores, Trace
+from volery.tasks.facade.episode_state import Outcome
 from volery.tasks.facade.journal import Entry
 from volery.tasks.facade.live import LiveShift
 from volery.tasks.facade.metrics import METRICS
@@ -23,7 +24,6 @@ from volery.tasks.facade.records import Records
 from volery.tasks.facade.replay import SAMPLE_SECONDS, replay_of
 from volery.tasks.facade.task import Facade
 from volery.tasks.facade.trials import Shift, Trials, prepare
-from volery.tasks.facade.world import Outcome
 
 _ON_THE_PAD = 0.25
 """Nearer to its pad than this many diameters, what a drone touches is the ground."""

@@ -73,7 +73,7 @@ class Starts(NamedTuple):
     seeds: NDArray[np.uint64]
 
 
-class World(NamedTuple):
+class EpisodeState(NamedTuple):
     """Room for one episode at a time on one group of buildings."""
 
     navigator: Navigator
@@ -95,12 +95,12 @@ class World(NamedTuple):
     monitor: CollisionMonitor
 
 
-def new_world(navigator: Navigator, machine: Machine, stations: int, entries: int) -> World:
+def new_episode_state(navigator: Navigator, machine: Machine, stations: int, entries: int) -> EpisodeState:
     """With room for this many `entries` in its journal."""
     rules, cells = navigator.rules, navigator.site_map.cells
     drones = int(rules["drones"])
     seats = 1 << (drones - 1).bit_length()
-    return World(
+    return EpisodeState(
         navigator=navigator,
         machine=machine,
         dirt=np.zeros(cells),
