@@ -1,4 +1,5 @@
 import os
+import pickle
 import subprocess
 import sys
 import tracemalloc
@@ -9,6 +10,7 @@ import pytest
 from numba.core import event
 
 from volery.engine.jit import jit
+from volery.engine.jit_internals import _CheckedFiles
 from volery.support.errors import InputError
 
 CALLER = """
@@ -80,6 +82,18 @@ def test_a_damaged_or_unwritable_cache_only_costs_a_compilation(tmp_path):
     code.unlink()
     code.mkdir()  # Writing it now fails, as on a full disk.
     assert value_and_cache_hits(tmp_path) == (2, 0)
+
+
+@pytest.mark.parametrize("module", [b"volery.engine.jit", b"volery.gone"])
+def test_a_cache_that_names_a_class_since_renamed_is_only_stale(tmp_path, module):
+    files = _CheckedFiles(str(tmp_path), "kernel", "stamp")
+    files.save("key", "code")
+    assert files.load("key") == "code"
+    (index,) = tmp_path.glob("*.nbi")
+    index.write_bytes(pickle.dumps(numba.__version__) + b"c" + module + b"\nRenamed\n.")
+    assert files.load("key") is None
+    files.save("key", "new code")
+    assert files.load("key") == "new code"
 
 
 def test_it_says_so_when_compiling_is_switched_off(monkeypatch):

@@ -25,6 +25,8 @@ from numba.core.runtime import rtsys
 
 from volery.engine.jit_sources import digest
 
+_UNREADABLE = (EOFError, UnpicklingError, ImportError, AttributeError)
+"""Numba unpickles a file before it finds it stale, and the file may name a class that has been renamed since."""
 _NEEDLESS = {"inline_closure_likes", "nopython_rewrites", "ir_legalization", "annotate_types"}
 """Passes that make arrays of comprehensions, fuse array expressions, free variables, and keep a listing.
 
@@ -125,13 +127,13 @@ class _CheckedFiles(IndexDataCacheFile):
             super().save(key, (self._label(key), data))
 
     def load(self, key: Any) -> Any:
-        with suppress(EOFError, UnpicklingError):
+        with suppress(*_UNREADABLE):
             if (stored := super().load(key)) and stored[0] == self._label(key):
                 return stored[1]
         return None
 
     def _load_index(self) -> Any:
-        with suppress(OSError, EOFError, UnpicklingError):
+        with suppress(OSError, *_UNREADABLE):
             return super()._load_index()
         return {}
 
