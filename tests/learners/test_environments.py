@@ -11,6 +11,7 @@ from tests.learners.tasks import Walk, experiment
 from volery.compiler import native
 from volery.learners.action_bounds import action_bounds
 from volery.simulation.scenarios import Purpose, Scenarios
+from volery.tasks.forest.task import Forest
 
 
 @pytest.fixture(scope="module")
@@ -26,6 +27,10 @@ def walk(folder):
 
 def random_actions(env, steps):
     return np.random.default_rng(0).uniform(-0.5, 0.5, (steps, *env.action_space.shape)).astype(np.float32)
+
+
+def changes(scores):
+    return np.diff(scores, axis=0, prepend=0)
 
 
 def test_a_step_shows_and_rewards_its_own_action_and_time_truncates(walk, monkeypatch):
@@ -82,7 +87,8 @@ def test_a_seed_fixes_the_series_and_no_seed_is_random(walk, folder):
     [
         ("tired", True, lambda places, a: -places[1:, :, 0] - 0.5 * (a**2).sum(axis=2)),
         ("aim", False, lambda places, a: (a * places[:-1]).sum(axis=2)),
-        ("furthest", True, lambda p, _: np.diff(np.maximum.accumulate(p[1:, :, 1]), axis=0, prepend=0)),
+        ("furthest", True, lambda p, _: changes(np.maximum.accumulate(p[[1, 2, 3, 4, 5, 5], :, 1]))),
+        ("final", True, lambda p, _: changes(p[5, :, 1] * (np.arange(6) >= 4)[:, None])),
     ],
 )
 def test_each_kind_of_score_is_paid_to_the_action_that_earned_it(folder, name, after_moving, expected):
@@ -194,6 +200,26 @@ def test_an_actions_bounds_are_what_control_could_return(law, low, high):
             return {"output": law(board, inputs.x)}
 
     assert action_bounds(Bounded(name="bounded"), "drone", {"x": 1}) == (low, high)
+
+
+@pytest.mark.parametrize(
+    ("limit", "high"),
+    [
+        (Forest.limited, [2, 2, 2]),
+        (volery.Vehicle.limited, [2, 2, 2]),
+        (lambda _, command: ca.fmin(ca.fmax(command, [-5, -5, -1]), [5, 5, 1]), [5, 5, 1]),
+        (lambda _, command: command, [np.inf] * 3),
+    ],
+)
+def test_a_command_is_bounded_by_what_the_vehicle_flies(limit, high):
+    class Limited(Forest):
+        limited = limit
+
+        def control(self, board, inputs):
+            return {"command": inputs.x}
+
+    bounds = action_bounds(Limited(name="limited"), "drone", {"x": 3})
+    assert np.array_equal(bounds, [np.negative(high), high])
 
 
 def test_what_would_spoil_learning_is_refused(walk, folder):

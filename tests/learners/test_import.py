@@ -15,6 +15,7 @@ from tests.deploy.firmware.tools import library, needs
 from tests.learners.tasks import experiment
 from volery import cli
 from volery.runs.controller import entered
+from volery.runs.evolution import Evolution
 
 graphs = importlib.import_module("tests.learners.graphs")  # Only once `tasks` has found the extra.
 OBSERVATIONS = np.random.default_rng(0).normal(0, 2, (30, 3)).astype(np.float32)
@@ -117,11 +118,15 @@ def test_roles_take_a_policy_each_or_share_a_padded_one(tmp_path, monkeypatch, c
     heights = OBSERVATIONS * np.float32([1, 0, 0])
     actions = stepped(volery.import_("a.onnx", teams, "1.json"), teams, heights[:, 0], "climber")
     assert actions[:, 0] == pytest.approx(reference(shared, heights)[:, 0], abs=1e-5)
+    # The climber's own range is 1 to 5, but a policy that it shares has learnt on -2 to 5.
+    rescaled = volery.import_("a.onnx", teams, "4.json", actions="rescale")
+    expected = 1.5 + 3.5 * np.clip(actions, -1, 1)
+    assert stepped(rescaled, teams, heights[:, 0], "climber") == pytest.approx(expected, abs=1e-5)
     with pytest.raises(volery.InputError, match="'climber' needs a policy"):
         volery.import_({"walker": "a.onnx"}, teams, "3.json")
 
 
-def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk):
+def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk, monkeypatch):
     start = imported(tmp_path, graphs.ending_in("Tanh"), walk)
     genes = json.loads(start.read_text())["genome"]["dense1_weights"]
     small = {
@@ -130,7 +135,11 @@ def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk):
         "champion.trials": 16,
         "champion.final_trials": 16,
     }
-    run = volery.evolve(walk, tmp_path / "run", start=start, settings=small, report=False, progress=False)
+    away, champion = tmp_path / "away.json", Evolution.champion
+    with monkeypatch.context() as patch:
+        patch.setattr(Evolution, "champion", lambda self: start.rename(away) and champion(self))
+        run = volery.evolve(walk, tmp_path / "run", start=start, settings=small, report=False, progress=False)
+    away.rename(start)
     before, after = volery.evaluate(start, run, on=walk, trials=16, progress=False)
     assert after.metrics["east"].mean < before.metrics["east"].mean
     assert ",start," in (run.folder / "rankings" / "champion.csv").read_text()
@@ -149,6 +158,14 @@ def test_evolution_tunes_it_in_a_run_that_needs_no_other_file(tmp_path, walk):
     volery.evolve(run.folder / "experiment.toml", run.folder, resume=True, settings=more, report=False)
     tuned = json.loads((run.folder / "controller.json").read_text())["genome"]["dense1_weights"]
     assert 0 < np.abs(np.subtract(tuned, genes)).max() < 0.15
+
+
+def test_a_setting_that_only_control_reads_is_refused_and_any_other_taken(tmp_path):
+    g = graphs.Graph()
+    controller = imported(tmp_path, g.model((g.linear(g.input("x", 1, 34), 34, 3), [1, 3])), "forest")
+    assert entered(controller, None, {"task.max_speed": 1}).task.max_speed == 1
+    with pytest.raises(volery.InputError, match=r"task\.controller\.hidden: has no effect, .* imported"):
+        entered(controller, None, {"task.controller.hidden": 9})
 
 
 def two_outputs(second):

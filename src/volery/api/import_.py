@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from volery.api.options import check_extra, swarm_task_of
-from volery.learners.action_bounds import action_bounds
+from volery.learners.action_bounds import action_bounds, joint_bounds
 from volery.runs.controller import check_controller_name, save_controller
 from volery.runs.experiment import section_of, table_of
 from volery.runs.layers import Overrides
@@ -32,7 +32,7 @@ def import_(
     """
     check_extra("volery import", "rl", "onnx")
     from volery.learners.onnx_import.graph import load_model
-    from volery.learners.onnx_import.policy import Layout, imported_network
+    from volery.learners.onnx_import.policy import RoleSpaces, imported_network
 
     check_controller_name(Path(out))
     if Path(out).exists() and not overwrite:
@@ -42,12 +42,15 @@ def import_(
     outputs = {role: flown.outputs for role, flown in task.traced.team.policies.items()}
     widest = [max(sum(sizes.values()) for sizes in by_role.values()) for by_role in (inputs, outputs)]
     files, networks = _files(policy, list(inputs)), {}
+    bounds = {role: action_bounds(task, role, inputs[role]) for role in files}
+    if not isinstance(policy, Mapping):  # One policy for all roles has met only the action space of `env`.
+        low, high = joint_bounds(bounds.values())
+        bounds = {role: (low[: len(own)], high[: len(own)]) for role, (own, _) in bounds.items()}
     genes: dict[str, Any] = {}
     for role, file in files.items():
-        bounds = action_bounds(task, role, inputs[role])
-        layout = Layout(inputs[role], outputs[role], *bounds, (widest[0], widest[1]))
+        spaces = RoleSpaces(inputs[role], outputs[role], *bounds[role], (widest[0], widest[1]))
         with naming(file), naming(f"for the role {role!r}") if len(files) > 1 else nullcontext():
-            networks[role], own = imported_network(load_model(file), layout, output, actions)
+            networks[role], own = imported_network(load_model(file), spaces, output, actions)
         genes |= {f"{role}.{name}" if len(files) > 1 else name: values for name, values in own.items()}
     imported = section_of("task", table_of(task) | {"imported": networks})
     about = f"Imported from {', '.join(dict.fromkeys(file.name for file in files.values()))}"
