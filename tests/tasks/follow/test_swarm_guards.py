@@ -84,3 +84,7 @@ def test_the_baseline_reaches_its_papers_error_on_clean_sensors_after_a_brisk_st
     error = flown("builtin:pairwise", {"start_speed": 0.8}, velocity_scale=1, outlier_rate=0, **CLEAN).error
     assert np.median(error[:, 10]) > 1
     assert np.median(error[:, 28 * TICKS_A_SECOND]) < 0.2
+
+
+def test_the_baseline_follows_from_a_typed_start():
+    assert np.median(flown("builtin:pairwise", conditions="field").distance[:, -1]) < 2.5

@@ -85,12 +85,13 @@ class Pairwise(Member):
             law = matches[0] * velocity + gain * (guide[:2] + place)
 
         # Out for a moment in a new direction, and back again.
-        clock = ca.fmin(board.recall("clock", me.is_typed * _NEVER) + dt, _NEVER)
+        clock = ca.fmod(board.recall("clock", 0) + dt, _NEVER)
         board.keep("clock", clock)
         legs = clock / gene("leg_time", 1.2, 0.4, 2.5) + 0.37 * me.rank
         course = math.tau * ca.fmod(0.618 * (ca.floor(legs / 2) + 1) ** 2 * (me.rank + 1.3), 1)
         wander = gene("start_speed", 0.46, 0.1, 0.8) * (1 - 2 * ca.fmod(ca.floor(legs), 2)) * unit(course)
-        is_ready = clock > gene("start_time", 28.5, 4, 29)
+        is_ready = ca.logic_or(board.recall("is_ready", me.is_typed), clock > gene("start_time", 28.5, 4, 29))
+        board.keep("is_ready", is_ready)
 
         _, silences = screened(board, link_inputs(inputs, from_ahead))
         stalled = self.is_stalled(silences, dt, me.rank, followed)
