@@ -99,8 +99,7 @@ def seeds(options):
             began = time.perf_counter()
             volery.evolve("follow", folder, resume=True, seed=seed)
             print(f"seed {seed}: {time.perf_counter() - began:.0f} s", flush=True)
-    for name in ("open, 3", "hover, 5", "room, 5"):
-        row(name, spread([flown(x, TESTS[name], options.trials)["failed"].mean() for x in runs], 2, 100))
+    row("open, 3", spread([flown(x, {}, options.trials)["failed"].mean() for x in runs], 2, 100))
 
 
 def mujoco(options):

@@ -81,7 +81,8 @@ def test_a_leader_whose_path_stops_is_not_slow(tmp_path):
 
 
 def test_the_baseline_reaches_its_papers_error_on_clean_sensors_after_a_brisk_start():
-    error = flown("builtin:pairwise", {"start_speed": 0.8}, velocity_scale=1, outlier_rate=0, **CLEAN).error
+    genes = {"log_variances": [0, 6, 0, 0, 0], "start_speed": 0.8, "leg_time": 1, "start_time": 29}
+    error = flown("builtin:pairwise", genes, velocity_scale=1, outlier_rate=0, **CLEAN).error
     assert np.median(error[:, 10]) > 1
     assert np.median(error[:, 28 * TICKS_A_SECOND]) < 0.2
 
