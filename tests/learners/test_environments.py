@@ -238,6 +238,7 @@ def test_what_would_spoil_learning_is_refused(walk, folder):
         "Did you mean 'east'": lambda: volery.env(path, reward="est"),
         "envs: should be between": lambda: volery.env(path, 0),
         "only a task in equations": lambda: volery.env("lawnmower"),
+        "seed: has no effect": lambda: volery.env(path, settings={"seed": 1}),
     }.items():
         with pytest.raises(volery.InputError, match=message):
             call()

@@ -9,7 +9,7 @@ from volery.engine.compute import Compute, available_cores
 from volery.runs.effects import check_experiments
 from volery.runs.evaluation import evaluation_scenarios
 from volery.runs.experiment import Experiment
-from volery.runs.layers import Overrides
+from volery.runs.layers import Overrides, dotted
 from volery.runs.plan import MAX_TRIALS
 from volery.runs.simulator import BuiltinSimulator, Simulator, check_device
 from volery.simulation.scenarios import Scenarios
@@ -54,6 +54,8 @@ def chosen_compute(threads: int | None, device: str = "cpu") -> Compute:
 def swarm_task_of(experiment: str | Path, settings: Overrides) -> SwarmTask:
     """The last stage's task, for a learner."""
     planned = Experiment.load(experiment, settings)
+    for key in (key for key in dotted(settings) if key.partition(".")[0] in ("search", "champion", "seed")):
+        raise InputError(f"{key}: has no effect, since a learner takes only the task")
     task = planned.stages[-1].task
     if not isinstance(task, SwarmTask):
         raise InputError(f"{experiment}: only a task in equations has observations and actions for a learner")
