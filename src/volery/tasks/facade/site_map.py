@@ -1,6 +1,7 @@
 """From a site's group to the map that drones fly by, with its cells in the order of one sweep."""
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from volery.engine.jit import jit
@@ -10,6 +11,11 @@ from volery.tasks.facade.deciding.memory import TILE, leaves_for
 from volery.tasks.facade.flight.course import LEAST_SHAFT_SECONDS
 from volery.tasks.facade.flight.geometry import point
 from volery.tasks.facade.records import SLOTS, Place, Records, SiteMap
+
+_TALL_SECONDS = 120.0
+"""Of climbing, from the foot of a group to above its roofs."""
+_SHALLOW = 1.0
+"""A wall that stands back no further from the group's convex outline is in no recess, m."""
 
 
 def sweep(cells: Cells) -> NDArray[np.int64]:
@@ -82,6 +88,15 @@ def _has_wells(group: Group, cells: Records[Place], ceiling: float) -> bool:
     return len(tried) > 0 and _any_is_deep(group.obstacles, tried, home, np.empty((MAX_WAYPOINTS, 3)))
 
 
+def _has_tall_recesses(group: Group, ceiling: float) -> bool:
+    """A recess has a short way out. But a crowd in it must queue or climb, and up a tower that outlasts any reserve."""
+    places = group.cells.position
+    if ceiling - places[:, 2].min() < _TALL_SECONDS * group.obstacles.vertical_speed:
+        return False
+    outline = shapely.multipoints(np.unique(places[:, :2], axis=0)).convex_hull
+    return bool(shapely.contains_xy(outline.buffer(-_SHALLOW), places[:, 0], places[:, 1]).any())
+
+
 def map_group(group: Group) -> tuple[SiteMap, NDArray[np.int64]]:
     """The map, and for each of its cells the index in `group.cells`."""
     order = sweep(group.cells)
@@ -96,5 +111,7 @@ def map_group(group: Group) -> tuple[SiteMap, NDArray[np.int64]]:
     places[:count], places[count:] = cells[order], vantages
     # A user's base may stand higher than every roof.
     ceiling = max(group.obstacles.skyline["top"][1] + group.obstacles.open_air, group.pads.gate[:, 2].max())
-    bounds, has_wells = _bounds(group.cells.position[order]), _has_wells(group, cells, ceiling)
-    return SiteMap(places, count, bounds, group.obstacles, float(ceiling), has_wells), order
+    has_wells = _has_wells(group, cells, ceiling) or _has_tall_recesses(group, ceiling)
+    return SiteMap(
+        places, count, _bounds(group.cells.position[order]), group.obstacles, float(ceiling), has_wells
+    ), order

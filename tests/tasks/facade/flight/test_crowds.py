@@ -135,3 +135,16 @@ def test_a_queue_to_leave_a_deep_court_never_eats_the_last_reserve(tmp_path):
     scores = fly(Facade(site=site, controller=PLANNER, drones=16), "builtin:planner", 4)
     assert all_safe_and_done(scores)
     assert scores["lowest_battery"].min() > 0.0199
+
+
+def test_a_queue_in_the_gaps_between_tall_towers_drains_nobody(tmp_path):
+    # Each gap has a short way out. With no flights home booked, a drone waits there for minutes, and drains.
+    plans = [
+        shapely.box(0, 5, 2.954, 14.814),
+        shapely.box(11.366, 0, 15.745, 9.083),
+        shapely.box(0, 0, 2.954, 2),
+    ]
+    site = write_blocks(tmp_path / "towers.geojson", [(shapely.union_all(plans), 220)])
+    scores = fly(Facade(site=site, controller=MEMORY, drones=32, leave_out=0.99), "builtin:greedy", 6)
+    assert all_safe_and_done(scores)
+    assert scores["lowest_battery"].min() > 0.0199
